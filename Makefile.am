@@ -1,0 +1,19 @@
+ACLOCAL_AMFLAGS = -I m4
+
+SUBDIRS = liblttng-perf
+if CLI
+SUBDIRS += cli doc tests
+endif
+
+lttngperfincludedir = $(includedir)/lttng-perf
+lttngperfinclude_HEADERS = include/lttng-perf/lttng-perf.h
+
+EXTRA_DIST = LICENSE README.md scripts .clang-format .clang-tidy
+
+check-stress check-vm bench: all
+	$(MAKE) -C tests $@
+
+lint:
+	$(top_srcdir)/scripts/lint $(abs_top_builddir)
+
+.PHONY: check-stress check-vm bench lint

@@ -1,0 +1,36 @@
+AC_INIT([liblttng-perf], [0.1.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-pax -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+
+AC_ARG_ENABLE([werror], AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors]))
+AC_ARG_ENABLE([cli], AS_HELP_STRING([--disable-cli], [build only the libraries]))
+AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
+AM_CONDITIONAL([CLI], [test "$enable_cli" != no])
+AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
+
+AC_CHECK_FUNC([_dl_find_object], [], [AC_MSG_ERROR([glibc 2.35 or later is needed])])
+PKG_CHECK_MODULES([URCU], [liburcu])
+AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h], [],
+	[AC_MSG_ERROR([libpfm4's headers are needed (Debian: libpfm4-dev)])])
+AS_IF([test "$enable_cli" != no],
+	[PKG_CHECK_MODULES([CLI], [glib-2.0 >= 2.68 json-c libdw libelf])])
+PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([without Check, "make check" will fail])])
+
+AC_CONFIG_FILES([
+	Makefile
+	cli/Makefile
+	doc/Makefile
+	liblttng-perf/Makefile
+	liblttng-perf/lttng-perf.pc
+	tests/Makefile
+])
+AC_OUTPUT

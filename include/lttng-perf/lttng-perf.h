@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+/* Per-thread counters and traced regions. See lttng-perf(3). */
+#ifndef LTTNG_PERF_H
+#define LTTNG_PERF_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* noplt keeps the loader's lazy binding, and its page faults, out of the first measurement. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define LTTNG_PERF_API __attribute__((visibility("default"), noplt))
+#else
+#define LTTNG_PERF_API __attribute__((visibility("default")))
+#endif
+
+/* The value of a counter that was not measured. */
+#define LTTNG_PERF_UNAVAILABLE UINT64_MAX
+
+/* A list of counter fields, shared by all threads. */
+struct lttng_perf_context;
+
+/* How the calling thread reads one counter. The strings live as long as the context. */
+struct lttng_perf_counter_info {
+	const char *name;
+	const char *source; /* "rdpmc", "page", "syscall" or "rusage"; NULL if unavailable */
+	const char *scope; /* "all", "user" or "kernel"; NULL if unavailable */
+	int error; /* why it is unavailable, as a positive errno; otherwise 0 */
+	double coverage; /* share of the time it was counting; below 1, values are estimates */
+};
+
+/* These return 0 or a negative errno. */
+LTTNG_PERF_API int lttng_perf_context_create(const char *counters,
+					     struct lttng_perf_context **context);
+/* Fills one value per counter, for the calling thread. Async-signal-safe. */
+LTTNG_PERF_API int lttng_perf_context_read(struct lttng_perf_context *context, uint64_t *values);
+LTTNG_PERF_API int lttng_perf_context_describe(struct lttng_perf_context *context,
+					       unsigned int index,
+					       struct lttng_perf_counter_info *info);
+
+LTTNG_PERF_API unsigned int lttng_perf_context_count(const struct lttng_perf_context *context);
+/* No thread may be reading the context. Threads that have read it may be exiting. */
+LTTNG_PERF_API void lttng_perf_context_destroy(struct lttng_perf_context *context);
+
+/* The name is copied. These are async-signal-safe, and do nothing unless the program is traced. */
+LTTNG_PERF_API void lttng_perf_region_begin(const char *name);
+LTTNG_PERF_API void lttng_perf_region_end(const char *name);
+/* Labels the innermost open region, with a request id for example. */
+LTTNG_PERF_API void lttng_perf_region_tag(uint64_t tag);
+
+#define LTTNG_PERF_INLINE_ static __inline__ __attribute__((always_inline, no_instrument_function))
+
+LTTNG_PERF_INLINE_ const char *lttng_perf_scope_begin_(const char *name)
+{
+	lttng_perf_region_begin(name);
+	return name;
+}
+
+LTTNG_PERF_INLINE_ void lttng_perf_scope_end_(const char *const *name)
+{
+	lttng_perf_region_end(*name);
+}
+
+#define LTTNG_PERF_PASTE_(a, b) a##b
+#define LTTNG_PERF_SCOPE_NAME_(n) LTTNG_PERF_PASTE_(lttng_perf_scope_, n)
+
+/* A region that ends with its block. The name must stay unchanged until then. */
+#define LTTNG_PERF_SCOPE(name)                                            \
+	const char *const LTTNG_PERF_SCOPE_NAME_(__COUNTER__)             \
+		__attribute__((cleanup(lttng_perf_scope_end_), unused)) = \
+			lttng_perf_scope_begin_(name)
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * CLOCK_MONOTONIC from the CPU's tick counter. Each thread anchors the counter to the real clock
+ * and trusts the anchor for 100 us, so there is no shared state and no wait for a calibration.
+ */
+#ifndef BASE_CLOCK_H
+#define BASE_CLOCK_H
+
+#include "base/nest.h"
+
+struct clock_anchor {
+	uint64_t ticks;
+	uint64_t time; /* what we answer at ticks: never less than an earlier answer */
+	uint64_t slope; /* ns per tick, times 2^32, bent so that time meets the real clock again */
+	uint64_t window; /* ticks for which this holds; 0 while the rate is in doubt */
+	uint64_t real_time;
+	uint64_t real_slope;
+};
+
+struct thread_clock {
+	struct latch latch;
+	struct clock_anchor anchors[2];
+};
+
+/* Looks up whether the kernel trusts the tick counter. Until then it is not used. */
+void clock_prepare(void);
+uint64_t clock_monotonic(void);
+uint64_t clock_reanchor(struct thread_clock *clock);
+
+INLINE uint64_t cpu_ticks(void)
+{
+#if defined(__x86_64__)
+	return __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+	uint64_t ticks;
+
+	__asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks) : : "memory");
+	return ticks;
+#else
+	return 0;
+#endif
+}
+
+/* Fails if the anchor has expired. */
+INLINE bool clock_try(const struct thread_clock *clock, uint64_t *now)
+{
+	unsigned int version = latch_begin(&clock->latch);
+	const struct clock_anchor *anchor = &clock->anchors[version & 1];
+	uint64_t window = anchor->window, elapsed;
+
+	if (unlikely(!window))
+		return false;
+	elapsed = cpu_ticks() - anchor->ticks;
+	*now = anchor->time + (elapsed * anchor->slope >> 32);
+	return likely(elapsed < window && latch_unchanged(&clock->latch, version));
+}
+
+/* Never goes back, also between a thread and its signal handlers. */
+INLINE uint64_t clock_now(struct thread_clock *clock)
+{
+	uint64_t now;
+
+	return clock_try(clock, &now) ? now : clock_reanchor(clock);
+}
+
+#endif

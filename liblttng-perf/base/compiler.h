@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: MIT */
+/* Attributes, and the atomic operations in use. */
+#ifndef BASE_COMPILER_H
+#define BASE_COMPILER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define likely(x) __builtin_expect(!!(x), 1)
+#define unlikely(x) __builtin_expect(!!(x), 0)
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+#define EXPORTED __attribute__((visibility("default")))
+#define INLINE static inline __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
+#define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
+
+/* Any other TLS model may call malloc at a thread's first access. */
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+#define load_relaxed(p) __atomic_load_n(p, __ATOMIC_RELAXED)
+#define load_acquire(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
+#define store_relaxed(p, v) __atomic_store_n(p, v, __ATOMIC_RELAXED)
+#define store_release(p, v) __atomic_store_n(p, v, __ATOMIC_RELEASE)
+#define add_relaxed(p, v) __atomic_add_fetch(p, v, __ATOMIC_RELAXED)
+#define sub_relaxed(p, v) __atomic_sub_fetch(p, v, __ATOMIC_RELAXED)
+#define compare_swap(p, expected, v) \
+	__atomic_compare_exchange_n(p, expected, v, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)
+
+/* Orders accesses against this thread's own signal handlers. It costs no instruction. */
+#define signal_fence() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+
+/* Keeps the loads before it ahead of those after it. ThreadSanitizer has no fences. */
+#ifdef __SANITIZE_THREAD__
+#define read_fence() signal_fence()
+#else
+#define read_fence() __atomic_thread_fence(__ATOMIC_ACQUIRE)
+#endif
+
+/* Atomic against this thread's signal handlers, but not against other threads. */
+INLINE bool local_compare_swap(uint64_t *word, uint64_t expected, uint64_t value)
+{
+#ifdef __x86_64__
+	bool swapped;
+
+	__asm__ volatile("cmpxchgq %3, %1"
+			 : "=@ccz"(swapped), "+m"(*word), "+a"(expected)
+			 : "r"(value)
+			 : "memory");
+#else
+	bool swapped;
+
+	signal_fence();
+	swapped = __atomic_compare_exchange_n(word, &expected, value, false, __ATOMIC_RELAXED,
+					      __ATOMIC_RELAXED);
+	signal_fence();
+#endif
+	return swapped;
+}
+
+INLINE uint64_t min_u64(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+INLINE uint64_t max_u64(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+/* a - b, or 0 where that would be negative. */
+INLINE uint64_t excess_u64(uint64_t a, uint64_t b)
+{
+	return a > b ? a - b : 0;
+}
+
+#define KIB ((uint64_t)1024)
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+#define MICROSECOND ((uint64_t)1000)
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
+
+#endif

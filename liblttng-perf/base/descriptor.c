@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: MIT */
+#include "base/descriptor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sys/resource.h>
+#include <sys/single_threaded.h>
+#include <sys/stat.h>
+
+#include "base/sys.h"
+
+/* Inside the kernel's initial table of 64, which is slow to enlarge once there are threads. */
+#define SHELTER_START 48
+/* We keep at most an eighth of the limit, and never more than this. */
+#define KEPT_MAX 1024
+#define BORROWED_MAX 32
+
+/* What a forked child must close. A slot is taken by fd_plus_one, then filled. */
+static struct {
+	int fd_plus_one;
+	struct file_identity identity;
+} inheritable[KEPT_MAX + BORROWED_MAX];
+static int slots_touched;
+
+static unsigned int kept_count;
+static bool contested;
+
+THREAD_LOCAL bool descriptors_private;
+
+int file_identify(int dir, const char *path, struct file_identity *identity)
+{
+	struct statx status;
+	long error =
+		sys(SYS_statx, dir, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, STATX_INO, &status);
+
+	if (error)
+		return (int)error;
+	identity->device = (uint64_t)status.stx_dev_major << 32 | status.stx_dev_minor;
+	identity->inode = status.stx_ino;
+	return 0;
+}
+
+bool file_same(const struct file_identity *a, const struct file_identity *b)
+{
+	return a->device == b->device && a->inode == b->inode;
+}
+
+static bool holds(int fd, const struct file_identity *expected)
+{
+	struct file_identity found = { 0 };
+	long error = expected->device ? file_identify(fd, "", &found)
+				      : sys(SYS_ioctl, fd, PERF_EVENT_IOC_ID, &found.inode);
+
+	return !error && file_same(&found, expected);
+}
+
+static void enlist(struct descriptor *descriptor)
+{
+	for (int i = 0; i < (int)ARRAY_SIZE(inheritable); i++) {
+		int empty = 0, touched = load_relaxed(&slots_touched);
+
+		if (load_relaxed(&inheritable[i].fd_plus_one) ||
+		    !compare_swap(&inheritable[i].fd_plus_one, &empty, descriptor->fd + 1))
+			continue;
+		inheritable[i].identity = descriptor->identity;
+		descriptor->slot = i + 1;
+		while (touched <= i && !compare_swap(&slots_touched, &touched, i + 1))
+			;
+		return;
+	}
+}
+
+/* Whether another thread can change the table between two of our system calls. */
+static bool table_is_shared(void)
+{
+	return !__libc_single_threaded && !descriptors_private;
+}
+
+void descriptor_close(struct descriptor *descriptor)
+{
+	if (descriptor->fd < 0)
+		return;
+	if ((!descriptor->kept && !table_is_shared()) || descriptor_still_ours(descriptor))
+		sys(SYS_close, descriptor->fd);
+	else if (!descriptor->kept)
+		store_relaxed(&contested, true);
+	if (descriptor->slot)
+		store_release(&inheritable[descriptor->slot - 1].fd_plus_one, 0);
+	if (descriptor->kept)
+		sub_relaxed(&kept_count, 1);
+	*descriptor = NO_DESCRIPTOR;
+}
+
+/* On failure the descriptor stays as it is. */
+static int move_up(struct descriptor *descriptor, int lowest)
+{
+	struct descriptor moved = { .identity = descriptor->identity };
+
+	moved.fd = (int)sys(SYS_fcntl, descriptor->fd, F_DUPFD_CLOEXEC, lowest);
+	if (moved.fd < 0)
+		return moved.fd == -EBADF ? -EBADF : -EMFILE;
+	if (!descriptor_still_ours(&moved)) {
+		sys(SYS_close, moved.fd); /* our own copy of the program's file */
+		return -EBADF;
+	}
+	enlist(&moved);
+	descriptor_close(descriptor);
+	*descriptor = moved;
+	return 0;
+}
+
+/* A new descriptor has the lowest free number: the first that the program would use again. */
+static int shelter(struct descriptor *descriptor)
+{
+	int error = move_up(descriptor, (int)max_u64(SHELTER_START, descriptor->fd + 8));
+
+	if (error)
+		descriptor_close(descriptor);
+	return error;
+}
+
+int descriptor_open(struct descriptor *descriptor, int dir, const char *path, int flags)
+{
+	int fd = (int)sys(SYS_openat, dir, path,
+			  flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_LARGEFILE,
+			  0600);
+
+	*descriptor = NO_DESCRIPTOR;
+	if (fd < 0)
+		return fd;
+	descriptor->fd = fd;
+	/* With other threads about, fd may be theirs by now: only the path says what we opened. */
+	if (!table_is_shared() || file_identify(dir, path, &descriptor->identity))
+		file_identify(fd, "", &descriptor->identity);
+	return table_is_shared() ? shelter(descriptor) : 0;
+}
+
+int descriptor_adopt_event(struct descriptor *descriptor, int fd)
+{
+	*descriptor = NO_DESCRIPTOR;
+	if (sys(SYS_ioctl, fd, PERF_EVENT_IOC_ID, &descriptor->identity.inode)) {
+		if (table_is_shared())
+			store_relaxed(&contested, true);
+		else
+			sys(SYS_close, fd);
+		return -EBADF;
+	}
+	descriptor->fd = fd;
+	return table_is_shared() ? shelter(descriptor) : 0;
+}
+
+int descriptor_keep(struct descriptor *descriptor)
+{
+	struct rlimit64 limit = { 0 };
+	uint64_t share;
+	int error = -EMFILE;
+
+	sys(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+	share = min_u64(limit.rlim_cur / 8, KEPT_MAX);
+	/* From 896 where the limit allows: a higher number makes every fork copy a larger table. */
+	if (add_relaxed(&kept_count, 1) <= share)
+		error = move_up(descriptor, (int)min_u64(limit.rlim_cur - share, 896));
+	if (error)
+		sub_relaxed(&kept_count, 1);
+	descriptor->kept = !error;
+	return error;
+}
+
+void descriptor_bequeath(struct descriptor *descriptor)
+{
+	if (descriptor->slot)
+		store_release(&inheritable[descriptor->slot - 1].fd_plus_one, 0);
+	descriptor->slot = 0;
+}
+
+bool descriptor_still_ours(const struct descriptor *descriptor)
+{
+	return descriptor->fd >= 0 && holds(descriptor->fd, &descriptor->identity);
+}
+
+void descriptors_close_inherited(void)
+{
+	for (int i = 0; i < slots_touched; i++) {
+		int fd = inheritable[i].fd_plus_one - 1;
+
+		if (fd >= 0 && holds(fd, &inheritable[i].identity))
+			sys(SYS_close, fd);
+		inheritable[i].fd_plus_one = 0;
+	}
+	slots_touched = 0;
+	kept_count = 0;
+}
+
+bool descriptors_contested(void)
+{
+	return load_relaxed(&contested);
+}

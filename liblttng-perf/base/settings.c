@@ -1,0 +1,245 @@
+/* SPDX-License-Identifier: MIT */
+#include "base/settings.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/environment.h"
+#include "base/suggest.h"
+
+#define PREFIX "LTTNG_PERF_"
+#define WORD_MAX 96
+
+struct choice {
+	const char *word;
+	unsigned int value;
+};
+
+static bool choose(const struct choice *choices, const char *word, unsigned int *value,
+		   struct text *problems)
+{
+	struct suggestion suggestion = suggestion_for(word);
+
+	for (const struct choice *choice = choices; choice->word; choice++) {
+		if (text_same_word(word, choice->word)) {
+			*value = choice->value;
+			return true;
+		}
+		suggestion_offer(&suggestion, choice->word);
+	}
+	suggestion_explain(&suggestion, "value", problems);
+	return false;
+}
+
+static unsigned int choose_one(const struct choice *choices, const char *list, unsigned int value,
+			       struct text *problems)
+{
+	char word[WORD_MAX];
+	struct text item = TEXT_IN(word);
+
+	if (text_next_item(&list, &item) && choose(choices, word, &value, problems) &&
+	    text_next_item(&list, &item))
+		text_printf(problems, "takes one value; remove '%s'\n", word);
+	return value;
+}
+
+static void parse_output(struct settings *settings, const char *value, struct text *problems)
+{
+	if (strlen(value) > OUTPUT_PATH_MAX)
+		text_printf(problems, "the path is over %d bytes; choose a shorter one\n",
+			    OUTPUT_PATH_MAX);
+	else
+		settings->output = value;
+}
+
+static void parse_counters(struct settings *settings, const char *value, struct text *problems)
+{
+	(void)problems;
+	settings->counters = value;
+}
+
+static void parse_trace(struct settings *settings, const char *value, struct text *problems)
+{
+	static const struct choice choices[] = {
+		{ "regions", KIND_BIT(KIND_REGION) },
+		{ "functions", KIND_BIT(KIND_FUNCTION) },
+		{ "locks", KIND_BIT(KIND_LOCK) },
+		{ "io", KIND_BIT(KIND_IO) },
+		{ "sleep", KIND_BIT(KIND_SLEEP) },
+		{ "memory", KIND_BIT(KIND_MEMORY) },
+		{ "all", ALL_KINDS },
+		{ "none", 0 },
+		{ 0 },
+	};
+	char word[WORD_MAX];
+	struct text item = TEXT_IN(word);
+	unsigned int kinds = 0, chosen;
+	bool any = false;
+
+	while (text_next_item(&value, &item) && !problems->truncated) {
+		if (choose(choices, word, &chosen, problems)) {
+			kinds |= chosen;
+			any = true;
+		}
+	}
+	if (any)
+		settings->kinds = kinds;
+}
+
+static void parse_mode(struct settings *settings, const char *value, struct text *problems)
+{
+	static const struct choice choices[] = { { "stream", 0 }, { 0 } };
+
+	(void)settings;
+	choose_one(choices, value, 0, problems);
+}
+
+static void parse_read(struct settings *settings, const char *value, struct text *problems)
+{
+	static const struct choice choices[] = {
+		{ "auto", READ_AUTO }, { "syscall", READ_SYSCALL }, { "rusage", READ_RUSAGE }, { 0 }
+	};
+
+	settings->read = choose_one(choices, value, settings->read, problems);
+}
+
+static void parse_log(struct settings *settings, const char *value, struct text *problems)
+{
+	static const struct choice choices[] = {
+		{ "warn", LOG_WARN }, { "debug", LOG_DEBUG }, { "quiet", LOG_QUIET }, { 0 }
+	};
+
+	settings->log = choose_one(choices, value, settings->log, problems);
+}
+
+/* Takes 4096, 256K, 1.5 GB and 64MiB. Returns -1 for anything else. */
+static double size_in_bytes(const char *at)
+{
+	static const char units[] = "kmgt";
+	double size = 0, place = 1;
+	bool fraction = false, digits = false;
+	const char *unit;
+
+	for (at += strspn(at, TEXT_SPACES); (*at >= '0' && *at <= '9') || (*at == '.' && !fraction);
+	     at++) {
+		if (*at == '.')
+			fraction = true;
+		else if (fraction)
+			size += (*at - '0') * (place /= 10);
+		else
+			size = size * 10 + (*at - '0');
+		digits |= *at != '.';
+	}
+	at += strspn(at, TEXT_SPACES);
+	if (*at && (unit = strchr(units, text_fold(*at)))) {
+		size *= (double)(KIB << 10 * (unit - units));
+		at += 1 + (text_fold(at[1]) == 'i');
+	}
+	at += text_fold(*at) == 'b';
+	return digits && !at[strspn(at, TEXT_SPACES ",")] ? size : -1;
+}
+
+static bool parse_size(const char *value, uint64_t low, uint64_t high, const char *range,
+		       uint64_t *size, struct text *problems)
+{
+	double bytes = size_in_bytes(value);
+
+	if (bytes < 0)
+		text_printf(problems, "'%.*s' is not a size; write it like 256K or 2G\n", 80,
+			    value);
+	else if (bytes < (double)low || bytes > (double)high)
+		text_printf(problems, "'%.*s' is out of range; choose %s\n", 80, value, range);
+	else
+		*size = (uint64_t)bytes;
+	return bytes >= (double)low && bytes <= (double)high;
+}
+
+static void parse_buffer(struct settings *settings, const char *value, struct text *problems)
+{
+	uint64_t size = 0;
+
+	if (parse_size(value, BUFFER_MIN, BUFFER_MAX, "16K to 1G", &size, problems))
+		settings->buffer = (uint64_t)1 << (64 - __builtin_clzll(size - 1));
+}
+
+static void parse_max_size(struct settings *settings, const char *value, struct text *problems)
+{
+	parse_size(value, MAX_SIZE_MIN, MIB * GIB, "64K to 1024T", &settings->max_size, problems);
+}
+
+const struct setting setting_table[SETTING_COUNT] = {
+	[SETTING_OUTPUT] = { PREFIX "OUTPUT", "output", 'o', "DIR",
+			     "trace folder (default: lttng-perf-PROGRAM-DATE-TIME)", parse_output },
+	[SETTING_COUNTERS] = { PREFIX "COUNTERS", "counters", 'e', "LIST",
+			       "counters or presets; see 'lttng-perf list'", parse_counters },
+	[SETTING_TRACE] = { PREFIX "TRACE", "trace", 't', "LIST",
+			    "regions,functions,locks,io,sleep (default); memory, all, none",
+			    parse_trace },
+	[SETTING_MODE] = { PREFIX "MODE", "mode", 'm', "MODE", "stream (default)", parse_mode },
+	[SETTING_READ] = { PREFIX "READ", "read", 0, "HOW", "auto (default), syscall or rusage",
+			   parse_read },
+	[SETTING_BUFFER] = { PREFIX "BUFFER", "buffer", 0, "SIZE",
+			     "ring size per thread (default: 256K)", parse_buffer },
+	[SETTING_MAX_SIZE] = { PREFIX "MAX_SIZE", "max-size", 0, "SIZE",
+			       "cap on each process's trace, such as 2G", parse_max_size },
+	[SETTING_LOG] = { PREFIX "LOG", NULL, 0, "LEVEL", "warn (default), debug or quiet",
+			  parse_log },
+};
+
+struct settings settings_defaults(void)
+{
+	return (struct settings){
+		.kinds = ALL_KINDS & ~KIND_BIT(KIND_MEMORY),
+		.read = READ_AUTO,
+		.buffer = 256 * KIB,
+		.max_size = UINT64_MAX,
+		.log = LOG_WARN,
+	};
+}
+
+const char *setting_value(enum setting_id id)
+{
+	const char *value = environment_get(setting_table[id].variable);
+
+	return value && value[strspn(value, TEXT_SPACES)] ? value : NULL;
+}
+
+void setting_apply(struct settings *settings, enum setting_id id, const char *value,
+		   const char *origin, struct text *problems)
+{
+	char buffer[512];
+	struct text found = TEXT_IN(buffer);
+
+	setting_table[id].parse(settings, value, &found);
+	text_add_lines(problems, origin, buffer);
+}
+
+static void check_variable_name(const char *entry, struct text *problems)
+{
+	char name[WORD_MAX];
+	struct text text = TEXT_IN(name);
+	struct suggestion suggestion = suggestion_for(name);
+
+	text_add(&text, entry, strcspn(entry, "="));
+	if (text_after_word(name, PREFIX "TEST_") || !strcmp(name, SETTINGS_WARNED_VARIABLE))
+		return;
+	for (size_t id = 0; id < SETTING_COUNT; id++) {
+		if (!strcmp(name, setting_table[id].variable))
+			return;
+		suggestion_offer(&suggestion, setting_table[id].variable);
+	}
+	suggestion_explain(&suggestion, "setting", problems);
+}
+
+void settings_from_environment(struct settings *settings, struct text *problems)
+{
+	for (size_t id = 0; id < SETTING_COUNT; id++) {
+		const char *value = setting_value(id);
+
+		if (value)
+			setting_apply(settings, id, value, setting_table[id].variable, problems);
+	}
+	for (char **entry = environ; environment_trusted() && entry && *entry; entry++)
+		if (text_after_word(*entry, PREFIX))
+			check_variable_name(*entry, problems);
+}

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: MIT */
+/* The one table of settings: each one's variable, flag, parser and help. */
+#ifndef BASE_SETTINGS_H
+#define BASE_SETTINGS_H
+
+#include "base/log.h"
+#include "base/text.h"
+
+/* Bit numbers of settings.kinds. */
+enum span_kind {
+	KIND_REGION,
+	KIND_FUNCTION,
+	KIND_LOCK,
+	KIND_IO,
+	KIND_SLEEP,
+	KIND_MEMORY,
+	KIND_COUNT
+};
+
+#define KIND_BIT(kind) (1U << (kind))
+#define ALL_KINDS (KIND_BIT(KIND_COUNT) - 1)
+#define LIBC_KINDS (ALL_KINDS & ~(KIND_BIT(KIND_REGION) | KIND_BIT(KIND_FUNCTION)))
+
+enum read_method {
+	READ_AUTO,
+	READ_SYSCALL,
+	READ_RUSAGE
+};
+
+#define OUTPUT_PATH_MAX 3900
+#define BUFFER_MIN (16 * KIB)
+#define BUFFER_MAX GIB
+#define MAX_SIZE_MIN (64 * KIB)
+
+struct settings {
+	const char *output; /* NULL: a name is made up */
+	const char *counters; /* NULL: the defaults. The counter layer parses it. */
+	unsigned int kinds;
+	enum read_method read;
+	uint64_t buffer; /* a power of two */
+	uint64_t max_size;
+	enum log_level log;
+};
+
+enum setting_id {
+	SETTING_OUTPUT,
+	SETTING_COUNTERS,
+	SETTING_TRACE,
+	SETTING_MODE,
+	SETTING_READ,
+	SETTING_BUFFER,
+	SETTING_MAX_SIZE,
+	SETTING_LOG,
+	SETTING_COUNT
+};
+
+struct setting {
+	const char *variable;
+	const char *flag; /* NULL if `record` has other flags for it */
+	char short_flag;
+	const char *placeholder;
+	const char *help;
+	/* Applies what is valid, and adds a line to problems for each part that is not. */
+	void (*parse)(struct settings *settings, const char *value, struct text *problems);
+};
+
+extern const struct setting setting_table[SETTING_COUNT];
+
+/* Set by a process that has reported its bad settings, so that its children do not. */
+#define SETTINGS_WARNED_VARIABLE "LTTNG_PERF_WARNED"
+
+struct settings settings_defaults(void);
+/* NULL if the variable is unset or blank. */
+const char *setting_value(enum setting_id id);
+/* Each problem is a line that starts with origin. */
+void setting_apply(struct settings *settings, enum setting_id id, const char *value,
+		   const char *origin, struct text *problems);
+/* Also reports LTTNG_PERF_ variables that are not settings. */
+void settings_from_environment(struct settings *settings, struct text *problems);
+
+#endif

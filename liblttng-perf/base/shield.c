@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+#include "base/shield.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+THREAD_LOCAL unsigned int shield_depth;
+
+void shield_raise(struct shield *shield)
+{
+	static const int synchronous[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
+
+	shield->saved_errno = errno;
+	if (!shield_depth) {
+		sigset_t blocked;
+
+		sigfillset(&blocked);
+		for (size_t i = 0; i < ARRAY_SIZE(synchronous); i++)
+			sigdelset(&blocked, synchronous[i]);
+		pthread_sigmask(SIG_BLOCK, &blocked, &shield->signals);
+		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shield->cancel_state);
+	}
+	shield_depth++;
+	signal_fence();
+}
+
+void shield_lower(const struct shield *shield)
+{
+	signal_fence();
+	errno = shield->saved_errno;
+	if (--shield_depth)
+		return;
+	/* Signals come last: a handler that never returns must not leave cancellation off. */
+	pthread_setcancelstate(shield->cancel_state, NULL);
+	pthread_sigmask(SIG_SETMASK, &shield->signals, NULL);
+}

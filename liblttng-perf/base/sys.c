@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT */
+#include "base/sys.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+long sys_call(long number, long a, long b, long c, long d, long e, long f)
+{
+	int saved = errno;
+	long result = syscall(number, a, b, c, d, e, f);
+
+	if (result == -1)
+		result = -errno;
+	errno = saved;
+	return result;
+}
+
+int sys_map(void **address, size_t size, int protection, int flags, int fd)
+{
+#if defined(SYS_mmap2)
+	long result = sys(SYS_mmap2, *address, size, protection, flags, fd);
+#elif defined(__s390x__)
+	long arguments[] = { (long)*address, (long)size, protection, flags, fd, 0 };
+	long result = sys(SYS_mmap, arguments);
+#else
+	long result = sys(SYS_mmap, *address, size, protection, flags, fd);
+#endif
+
+	if (result < 0 && result > -4096)
+		return (int)result;
+	*address = (void *)result;
+	return 0;
+}
+
+void sys_unmap(const void *address, size_t size)
+{
+	sys(SYS_munmap, address, size);
+}
+
+void *sys_allocate(size_t size)
+{
+	void *memory = NULL;
+
+	sys_map(&memory, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	return memory;
+}
+
+void sys_fill_hole(const void *address, size_t size)
+{
+	void *hole = (void *)address;
+
+	if (hole)
+		sys_map(&hole, size, PROT_READ | PROT_WRITE,
+			MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1);
+}
+
+pid_t sys_gettid(void)
+{
+	return (pid_t)sys(SYS_gettid);
+}
+
+size_t sys_page_size(void)
+{
+	return (size_t)getpagesize();
+}
+
+uint64_t sys_file_size_limit(void)
+{
+	struct rlimit64 limit = { .rlim_cur = RLIM64_INFINITY };
+
+	sys(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+	return limit.rlim_cur;
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Raw system calls. They pass by every preloaded wrapper, ours included, are no cancellation
+ * points, leave errno alone and return a negative errno.
+ */
+#ifndef BASE_SYS_H
+#define BASE_SYS_H
+
+#include <sys/syscall.h>
+#include <sys/types.h>
+
+#include "base/compiler.h"
+
+long sys_call(long number, long a, long b, long c, long d, long e, long f);
+
+#define SYS_ARGUMENTS(number, a, b, c, d, e, f, ...) \
+	sys_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+#define sys(...) SYS_ARGUMENTS(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+/* Maps from the start of fd, or anonymous memory if fd is -1. */
+int sys_map(void **address, size_t size, int protection, int flags, int fd);
+void sys_unmap(const void *address, size_t size);
+/* Zeroed private memory, or NULL. */
+void *sys_allocate(size_t size);
+/* Puts scratch memory where a fork left a hole. It never replaces a mapping. */
+void sys_fill_hole(const void *address, size_t size);
+
+pid_t sys_gettid(void);
+size_t sys_page_size(void);
+/* The size past which a write would raise SIGXFSZ. */
+uint64_t sys_file_size_limit(void);
+
+#endif

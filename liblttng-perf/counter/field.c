@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+#include "counter/field.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/log.h"
+
+const char *counter_source_name(enum counter_source source)
+{
+	static const char *const names[SOURCE_COUNT] = { NULL, "rdpmc", "page", "syscall",
+							 "rusage" };
+
+	return source < SOURCE_COUNT ? names[source] : NULL;
+}
+
+const char *counter_scope_name(enum counter_scope scope)
+{
+	static const char *const names[SCOPE_COUNT] = { "all", "user", "kernel" };
+
+	return scope < SCOPE_COUNT ? names[scope] : NULL;
+}
+
+const char *counter_trouble(const char *name, int error)
+{
+	switch (error) {
+	case EACCES:
+	case EPERM:
+		if (text_after_word(name, "cpu:"))
+			return "counting a whole CPU needs CAP_PERFMON or "
+			       "kernel.perf_event_paranoid=0";
+		return "perf_event access is denied; it needs CAP_PERFMON or a lower "
+		       "kernel.perf_event_paranoid, and a container must allow perf_event_open";
+	case ENOKEY:
+		return "tracefs cannot be read; mount it at /sys/kernel/tracing and allow this "
+		       "user";
+	case ENOENT:
+	case ENODEV:
+	case EOPNOTSUPP:
+		return "this machine has no such event; most virtual machines have no PMU, so use "
+		       "bare metal or an instance type that exposes one";
+	case EINVAL:
+		return "the kernel refuses this event; check its terms and modifiers, or try "
+		       "cpu:NAME";
+	case ENOSYS:
+		return "perf_event_open is missing or filtered out; allow it in the seccomp "
+		       "profile";
+	case ENOMEM:
+		return "locked memory is used up; raise 'ulimit -l' or kernel.perf_event_mlock_kb";
+	case EMFILE:
+	case EBADF:
+		return "no descriptor could be spared for it; raise 'ulimit -n'";
+	case EPROTO:
+		return "this kernel failed the self-test of mapped reads; use "
+		       "LTTNG_PERF_READ=syscall";
+	case ERROR_NEVER_RAN:
+		return "not counted: it opened but never got a place on the PMU; ask for fewer "
+		       "events";
+	case ERROR_THROWN_OFF:
+		return "not counted: it is pinned and found no place on the PMU; pin fewer events";
+	case ERROR_NOT_BY_THIS_METHOD:
+		return "the chosen LTTNG_PERF_READ cannot measure it; use auto";
+	case EAGAIN:
+		return "this CPU's counter was not ready";
+	default:
+		return error_text(error);
+	}
+}
+
+bool counter_is_faults(enum counter_kind kind)
+{
+	return kind == COUNTER_FAULTS || kind == COUNTER_MINOR_FAULTS ||
+	       kind == COUNTER_MAJOR_FAULTS;
+}
+
+void counter_narrow_to_user(struct event_code *code)
+{
+	code->exclude_kernel = true;
+	code->exclude_hypervisor = true;
+}

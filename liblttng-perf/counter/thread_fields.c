@@ -1,0 +1,250 @@
+/* SPDX-License-Identifier: MIT */
+#include "counter/thread_fields.h"
+
+#include <errno.h>
+
+#include "base/arena.h"
+#include "base/sys.h"
+#include "counter/cpu_counter.h"
+#include "counter/read.h"
+#include "kernel/fault_ring.h"
+
+/*
+ * Each field takes the first of these that works:
+ *
+ *   auto     a mapped ring, getrusage, a perf event (which needs a descriptor, and so comes last)
+ *   syscall  a perf event, getrusage
+ *   rusage   getrusage
+ */
+
+static void settle(struct thread_field *field, enum field_reader reader, enum counter_source source,
+		   enum counter_scope scope)
+{
+	field->reader = reader;
+	field->status = (struct counter_status){ source, scope, 0, FULL_COVERAGE };
+}
+
+static void fail(struct thread_field *field, int error)
+{
+	field->status.error = (uint16_t)-error;
+}
+
+static bool switch_total_of(enum counter_kind kind, enum switch_total *total)
+{
+	switch (kind) {
+	case COUNTER_TASK_CLOCK:
+		*total = SWITCH_OFF_CPU;
+		return true;
+	case COUNTER_SWITCHES:
+		*total = SWITCH_COUNT;
+		return true;
+	case COUNTER_PREEMPTIONS:
+		*total = SWITCH_PREEMPTIONS;
+		return true;
+	case COUNTER_PREEMPTED_TIME:
+		*total = SWITCH_PREEMPTED_TIME;
+		return true;
+	case COUNTER_MIGRATIONS:
+		*total = SWITCH_MIGRATIONS;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void open_switch_ring(struct thread_fields *fields)
+{
+	unsigned int wanted = 0;
+	uint32_t served = 0;
+	int error;
+
+	for (unsigned int i = 0; i < fields->count; i++) {
+		const struct counter_field *counter = &fields->context->fields[i];
+
+		if (counter->per_cpu) { /* to notice a thread that left its CPU and came back */
+			wanted |= SWITCH_BIT(SWITCH_MIGRATIONS);
+		} else if (switch_total_of(counter->kind, &fields->fields[i].total)) {
+			wanted |= SWITCH_BIT(fields->fields[i].total);
+			served |= 1U << i;
+		}
+	}
+	error = wanted ? switch_ring_open(&fields->switches, wanted, fields->thread->tid) : 0;
+	for (unsigned int i = 0; i < fields->count; i++) {
+		struct thread_field *field = &fields->fields[i];
+
+		if (served & 1U << i && error)
+			fail(field, error);
+		else if (served & 1U << i)
+			settle(field,
+			       field->total == SWITCH_OFF_CPU ? READER_TASK_CLOCK
+							      : READER_SWITCH_TOTAL,
+			       SOURCE_PAGE, SCOPE_ALL);
+	}
+}
+
+static void open_fault_ring(struct thread_field *field, const struct counter_field *counter,
+			    pid_t tid)
+{
+	struct event_code code = counter->codes[0];
+	int error = fault_ring_open(&field->fault_ring, &code, tid);
+
+	if (event_needs_privilege(error) && counter->may_narrow) {
+		counter_narrow_to_user(&code);
+		error = fault_ring_open(&field->fault_ring, &code, tid);
+	}
+	if (error) {
+		fail(field, error);
+		return;
+	}
+	field->origin = fault_ring_count(&field->fault_ring);
+	settle(field, READER_FAULT_RING, SOURCE_PAGE,
+	       code.exclude_kernel ? SCOPE_USER : counter->scope);
+}
+
+static void open_usage(struct thread_fields *fields, unsigned int index)
+{
+	const struct counter_field *counter = &fields->context->fields[index];
+	struct thread_field *field = &fields->fields[index];
+	struct thread_usage usage;
+
+	if (counter->kind == COUNTER_TASK_CLOCK) {
+		if (usage_cpu_time(0, &field->origin))
+			settle(field, READER_CPU_TIME, SOURCE_RUSAGE, SCOPE_ALL);
+	} else if (counter->scope == SCOPE_ALL && usage_read(0, &usage) &&
+		   usage_count(&usage, counter->kind, &field->origin)) {
+		settle(field, READER_USAGE, SOURCE_RUSAGE, SCOPE_ALL);
+		fields->uses_usage = true;
+	}
+}
+
+static void open_cpu_counter(struct thread_field *field, struct lttng_perf_context *context,
+			     unsigned int index)
+{
+	struct cpu_counter **shared = &context->cpu_counters[index];
+	int error = *shared ? 0 : cpu_counter_open(&context->fields[index], shared);
+
+	field->cpu_counter = *shared;
+	if (error)
+		fail(field, error);
+	else
+		settle(field, READER_CPU, SOURCE_SYSCALL, context->fields[index].scope);
+}
+
+static bool is_unserved(const struct thread_fields *fields, unsigned int index)
+{
+	const struct counter_field *counter = &fields->context->fields[index];
+
+	return fields->fields[index].reader == READER_NONE && !counter->missing &&
+	       !counter->per_cpu;
+}
+
+static void open_events(struct thread_fields *fields)
+{
+	const struct lttng_perf_context *context = fields->context;
+	struct event_set *set;
+	size_t events = 0;
+
+	for (unsigned int i = 0; i < fields->count; i++)
+		events += is_unserved(fields, i) ? context->fields[i].code_count : 0;
+	if (!events)
+		return;
+	fields->events_size = sizeof(*set) + events * sizeof(set->events[0]);
+	fields->events = set = arena_allocate(fields->events_size);
+	if (!set)
+		return;
+	set->generation = process_generation();
+	set->tid = fields->thread->tid;
+	set->allow_user_read = context->method == READ_AUTO;
+	for (unsigned int i = 0; i < fields->count; i++)
+		if (is_unserved(fields, i))
+			event_set_add(set, &context->fields[i], i);
+	event_set_open(set);
+
+	for (unsigned int i = 0; i < fields->count; i++) {
+		struct thread_field *field = &fields->fields[i];
+
+		if (!is_unserved(fields, i) || !context->fields[i].code_count)
+			continue;
+		field->status = event_set_status(set, i);
+		field->reader = field->status.source ? READER_EVENT : READER_NONE;
+		if (context->fields[i].kind == COUNTER_TASK_CLOCK) /* it ignores the scope */
+			field->status.scope = SCOPE_ALL;
+	}
+}
+
+static void open_usages(struct thread_fields *fields)
+{
+	for (unsigned int i = 0; i < fields->count; i++)
+		if (is_unserved(fields, i))
+			open_usage(fields, i);
+}
+
+void thread_fields_open(struct thread_fields *fields, struct lttng_perf_context *context)
+{
+	enum read_method method = context->method;
+
+	for (unsigned int i = 0; i < fields->count; i++) {
+		const struct counter_field *counter = &context->fields[i];
+
+		fail(&fields->fields[i],
+		     counter->missing ? counter->missing : -ERROR_NOT_BY_THIS_METHOD);
+		if (counter->per_cpu && !counter->missing && method != READ_RUSAGE)
+			open_cpu_counter(&fields->fields[i], context, i);
+	}
+	if (method == READ_AUTO) {
+		open_switch_ring(fields);
+		for (unsigned int i = 0; i < fields->count; i++)
+			if (is_unserved(fields, i) && counter_is_faults(context->fields[i].kind))
+				open_fault_ring(&fields->fields[i], &context->fields[i],
+						fields->thread->tid);
+		open_usages(fields);
+	}
+	if (method != READ_RUSAGE)
+		open_events(fields);
+	open_usages(fields);
+
+	fields->all_in_memory = true;
+	for (unsigned int i = 0; i < fields->count; i++) {
+		bool polled = fields->fields[i].reader >= READER_USAGE;
+
+		fields->all_in_memory &= !polled;
+		fields->polls_faults |= polled && counter_is_faults(context->fields[i].kind);
+		fields->status_changes |= 1U << i;
+	}
+}
+
+void thread_fields_close(struct thread_fields *fields)
+{
+	switch_ring_close(&fields->switches);
+	for (unsigned int i = 0; i < fields->count; i++)
+		event_unmap(&fields->fields[i].fault_ring);
+	if (fields->events) {
+		event_set_close(fields->events);
+		arena_free(fields->events, fields->events_size);
+	}
+}
+
+bool thread_fields_are_cheap(const struct thread_fields *fields)
+{
+	bool cheap = fields->events;
+
+	for (unsigned int i = 0; cheap && i < fields->count; i++)
+		cheap = fields->fields[i].status.source == SOURCE_RDPMC;
+	for (unsigned int i = 0; cheap && i < fields->events->count; i++)
+		cheap = !fields->events->events[i].group_size || fields->events->events[i].cheap;
+	return cheap;
+}
+
+static void fill_hole(const struct event_mapping *mapping)
+{
+	sys_fill_hole(mapping->page, mapping->size);
+}
+
+void thread_fields_fill_holes(const struct thread_fields *fields)
+{
+	fill_hole(&fields->switches.mapping);
+	for (unsigned int i = 0; i < fields->count; i++)
+		fill_hole(&fields->fields[i].fault_ring);
+	for (unsigned int i = 0; fields->events && i < fields->events->count; i++)
+		fill_hole(&fields->events->events[i].mapping);
+}

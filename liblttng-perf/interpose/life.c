@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: MIT */
+/* Wrappers that tell the tracer when threads and processes start, change and end. */
+#include <alloca.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+#include "interpose/next.h"
+#include "tracer/private.h"
+
+/* clang-format off */
+#define LIFE_SYMBOLS(X) \
+	X(pthread_create) X(_Fork) X(vfork) X(clone) X(_exit) X(dlclose) \
+	X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat) \
+	X(setuid) X(setreuid) X(setresuid)
+/* clang-format on */
+
+#define DECLARE_CACHE(symbol) static void *next_##symbol;
+LIFE_SYMBOLS(DECLARE_CACHE)
+
+#define NEXT(symbol) ((__typeof__(wrap_##symbol) *)next_symbol(&next_##symbol, #symbol))
+
+__attribute__((constructor)) static void resolve_life_symbols(void)
+{
+#define RESOLVE(symbol) next_symbol(&next_##symbol, #symbol);
+	LIFE_SYMBOLS(RESOLVE)
+}
+
+WRAPPER(int, pthread_create,
+	(pthread_t * thread, const pthread_attr_t *attributes, void *(*routine)(void *),
+	 void *argument))
+{
+	struct thread_start start = { routine, argument };
+	bool wrapped = lttng_perf_private_wrap_thread(&start);
+	int error = NEXT(pthread_create)(thread, attributes, start.routine, start.argument);
+
+	if (error && wrapped)
+		lttng_perf_private_cancel_thread(&start);
+	return error;
+}
+
+/* It runs no fork handlers. */
+WRAPPER(pid_t, _Fork, (void))
+{
+	pid_t child = NEXT(_Fork)();
+
+	if (!child)
+		lttng_perf_private_in_fork_child();
+	return child;
+}
+
+WRAPPER(int, clone, (int (*routine)(void *), void *stack, int flags, void *argument, ...))
+{
+	void *parent_tid, *tls, *child_tid;
+	va_list rest;
+
+	va_start(rest, argument);
+	parent_tid = va_arg(rest, void *);
+	tls = va_arg(rest, void *);
+	child_tid = va_arg(rest, void *);
+	va_end(rest);
+	if (flags & CLONE_VM && !(flags & CLONE_SETTLS))
+		lttng_perf_private_before_shared_child(!(flags & CLONE_VFORK));
+	return NEXT(clone)(routine, stack, flags, argument, parent_tid, tls, child_tid);
+}
+
+/* The child of vfork() overwrites the stack, so its wrapper must jump to it and keep no frame. */
+void *prepare_vfork(void);
+__attribute__((used)) void *prepare_vfork(void)
+{
+	lttng_perf_private_before_shared_child(false);
+	return next_symbol(&next_vfork, "vfork");
+}
+
+#define VFORK_WRAPPER(body)                                                  \
+	__asm__(".pushsection .text\n.globl vfork\n.type vfork, %function\n" \
+		".p2align 4\nvfork:\n.cfi_startproc\n" body ".cfi_endproc\n" \
+		".size vfork, . - vfork\n.popsection\n")
+
+#if defined(__x86_64__)
+VFORK_WRAPPER("endbr64\n"
+	      "sub $8, %rsp\n.cfi_adjust_cfa_offset 8\n"
+	      "call prepare_vfork\n"
+	      "add $8, %rsp\n.cfi_adjust_cfa_offset -8\n"
+	      "jmp *%rax\n");
+#elif defined(__aarch64__)
+VFORK_WRAPPER("hint 34\n" /* bti c */
+	      "str x30, [sp, #-16]!\n.cfi_adjust_cfa_offset 16\n.cfi_rel_offset x30, 0\n"
+	      "bl prepare_vfork\n"
+	      "ldr x30, [sp], #16\n.cfi_adjust_cfa_offset -16\n.cfi_restore x30\n"
+	      "mov x16, x0\n"
+	      "br x16\n");
+#endif
+
+WRAPPER(void, _exit, (int status))
+{
+	lttng_perf_private_before_exit();
+	NEXT(_exit)(status);
+}
+
+WRAPPER(void, _Exit, (int status))
+{
+	wrap__exit(status);
+}
+
+/* dlopen() is never wrapped: its search for a library depends on who calls it. */
+WRAPPER(int, dlclose, (void *handle))
+{
+	int result;
+
+	lttng_perf_private_unloading(1);
+	result = NEXT(dlclose)(handle);
+	lttng_perf_private_unloading(-1);
+	return result;
+}
+
+#define BEFORE(hook, symbol, parameters, arguments) \
+	WRAPPER(int, symbol, parameters)            \
+	{                                           \
+		hook;                               \
+		return NEXT(symbol) arguments;      \
+	}
+
+#define EXEC(symbol, parameters, arguments) \
+	BEFORE(lttng_perf_private_before_exec(), symbol, parameters, arguments)
+
+EXEC(execve, (const char *path, char **argv, char **envp), (path, argv, envp))
+EXEC(execv, (const char *path, char **argv), (path, argv))
+EXEC(execvp, (const char *file, char **argv), (file, argv))
+EXEC(execvpe, (const char *file, char **argv, char **envp), (file, argv, envp))
+EXEC(fexecve, (int fd, char **argv, char **envp), (fd, argv, envp))
+EXEC(execveat, (int dir, const char *path, char **argv, char **envp, int flags),
+     (dir, path, argv, envp, flags))
+
+enum list_form {
+	LIST_PLAIN,
+	LIST_SEARCHED,
+	LIST_WITH_ENVIRONMENT
+};
+
+static int exec_list(enum list_form form, const char *path, char *first, va_list rest)
+{
+	size_t count = 1;
+	va_list counting;
+	char **argv;
+
+	va_copy(counting, rest);
+	for (const char *argument = first; argument; argument = va_arg(counting, char *))
+		count++;
+	va_end(counting);
+	argv = alloca(count * sizeof(*argv));
+	argv[0] = first;
+	for (size_t i = 1; i < count; i++)
+		argv[i] = va_arg(rest, char *);
+
+	if (form == LIST_WITH_ENVIRONMENT)
+		return wrap_execve(path, argv, va_arg(rest, char **));
+	return form == LIST_SEARCHED ? wrap_execvp(path, argv) : wrap_execv(path, argv);
+}
+
+#define EXEC_LIST(symbol, form)                                    \
+	WRAPPER(int, symbol, (const char *path, char *first, ...)) \
+	{                                                          \
+		va_list rest;                                      \
+		int result;                                        \
+                                                                   \
+		va_start(rest, first);                             \
+		result = exec_list(form, path, first, rest);       \
+		va_end(rest);                                      \
+		return result;                                     \
+	}
+
+EXEC_LIST(execl, LIST_PLAIN)
+EXEC_LIST(execlp, LIST_SEARCHED)
+EXEC_LIST(execle, LIST_WITH_ENVIRONMENT)
+
+/* Only where root is given up for good. A user whom it merely acts for gets no part of the trace.
+ */
+#define DROP(symbol, parameters, arguments, user) \
+	BEFORE(lttng_perf_private_before_user_change(user), symbol, parameters, arguments)
+
+DROP(setuid, (uid_t user), (user), user)
+DROP(setreuid, (uid_t real, uid_t user), (real, user), real == user ? user : 0)
+DROP(setresuid, (uid_t real, uid_t user, uid_t saved), (real, user, saved), real == user ? user : 0)

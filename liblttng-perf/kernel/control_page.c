@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT */
+#include "kernel/control_page.h"
+
+#include "base/clock.h"
+
+#if defined(__x86_64__)
+
+#define HAVE_USER_READ true
+
+static uint64_t read_register(uint32_t counter)
+{
+	uint32_t low, high;
+
+	__asm__ volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(counter) : "memory");
+	return (uint64_t)high << 32 | low;
+}
+
+#elif defined(__aarch64__)
+
+#define HAVE_USER_READ true
+
+/* The register is part of the instruction, and user mode may not write the selector. */
+#define READ_CASE(number, name)                                               \
+	case number:                                                          \
+		__asm__ volatile("mrs %0, " name : "=r"(value) : : "memory"); \
+		break;
+#define EVENT_CASE(number) READ_CASE(number, "pmevcntr" #number "_el0")
+/* clang-format off */
+#define EVENT_CASES_FROM(tens) \
+	EVENT_CASE(tens##0) EVENT_CASE(tens##1) EVENT_CASE(tens##2) EVENT_CASE(tens##3) \
+	EVENT_CASE(tens##4) EVENT_CASE(tens##5) EVENT_CASE(tens##6) EVENT_CASE(tens##7) \
+	EVENT_CASE(tens##8) EVENT_CASE(tens##9)
+
+static uint64_t read_register(uint32_t counter)
+{
+	uint64_t value = 0;
+
+	switch (counter) {
+	EVENT_CASES_FROM()
+	EVENT_CASES_FROM(1)
+	EVENT_CASES_FROM(2)
+	EVENT_CASE(30)
+	READ_CASE(31, "pmccntr_el0")
+	READ_CASE(32, "s3_3_c9_c4_0") /* PMICNTR_EL0, the fixed instruction counter */
+	}
+	return value;
+}
+/* clang-format on */
+
+#else
+
+#define HAVE_USER_READ false
+
+static uint64_t read_register(uint32_t counter)
+{
+	(void)counter;
+	return 0;
+}
+
+#endif
+
+bool control_page_readable(const struct perf_event_mmap_page *page)
+{
+	return HAVE_USER_READ && page->cap_user_rdpmc;
+}
+
+static uint64_t sign_extend(uint64_t value, unsigned int width)
+{
+	unsigned int unused = (64 - width) & 63;
+
+	return (uint64_t)((int64_t)(value << unused) >> unused);
+}
+
+static uint64_t time_since_update(const struct perf_event_mmap_page *page)
+{
+	uint64_t ticks = cpu_ticks(), shift = page->time_shift & 63, mult = page->time_mult;
+
+	if (page->cap_user_time_short)
+		ticks = page->time_cycles + ((ticks - page->time_cycles) & page->time_mask);
+	return page->time_offset + (ticks >> shift) * mult +
+	       ((ticks & (((uint64_t)1 << shift) - 1)) * mult >> shift);
+}
+
+struct page_reading control_page_read(const struct perf_event_mmap_page *page, bool want_times)
+{
+	struct page_reading result;
+	struct event_reading *reading = &result.reading;
+	uint32_t sequence;
+
+	/* The kernel updates the page on our own CPU, so ordering the compiler is enough. */
+	do {
+		uint32_t index;
+
+		sequence = load_relaxed(&page->lock);
+		signal_fence();
+		index = page->index;
+		*reading = (struct event_reading){ (uint64_t)page->offset, page->time_enabled,
+						   page->time_running };
+		result.on_pmu = index && control_page_readable(page);
+		if (result.on_pmu)
+			reading->count += sign_extend(read_register(index - 1), page->pmc_width);
+
+		result.times_current =
+			HAVE_USER_READ && page->cap_user_time &&
+			(want_times || !result.on_pmu || reading->enabled != reading->running);
+		if (result.times_current) {
+			uint64_t elapsed = time_since_update(page);
+
+			reading->enabled += elapsed;
+			reading->running += result.on_pmu ? elapsed : 0;
+		}
+		signal_fence();
+	} while (load_relaxed(&page->lock) != sequence);
+	return result;
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* Reads a hardware counter from user space, by the seqlock protocol of linux/perf_event.h. */
+#ifndef KERNEL_CONTROL_PAGE_H
+#define KERNEL_CONTROL_PAGE_H
+
+#include "kernel/event.h"
+
+#ifdef __aarch64__
+/* arm64 grants user reads only to events that ask, with the "rdpmc" bit of config1. */
+#define CONFIG1_USER_READ 2
+/* With kernel.perf_user_access=0 the index is 0 also while the event counts. */
+#define NO_INDEX_MEANS_IDLE false
+#else
+#define CONFIG1_USER_READ 0
+#define NO_INDEX_MEANS_IDLE true
+#endif
+
+struct page_reading {
+	struct event_reading reading;
+	bool on_pmu; /* if not, the count is as of the kernel's last update of the page */
+	bool times_current; /* if not, the same goes for the times */
+};
+
+/* Whether this architecture and the kernel offer user reads of the event. */
+bool control_page_readable(const struct perf_event_mmap_page *page);
+
+/*
+ * Only for the event's own thread. The times cost a clock read, and are left stale unless they
+ * are wanted or the event has spent time off the PMU.
+ */
+struct page_reading control_page_read(const struct perf_event_mmap_page *page, bool want_times);
+
+#endif

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/* The wrappers that follow from their rows in the table, and those with optional arguments. */
+#include <fcntl.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+
+#include "libc/wrap.h"
+
+void *next_symbols[SYMBOL_COUNT];
+
+__attribute__((constructor)) static void resolve_symbols(void)
+{
+	static const char *const names[SYMBOL_COUNT] = {
+#define CALL(symbol, ...) #symbol,
+#define VARIANT CALL
+#define SPECIAL CALL
+#define SPECIAL_VARIANT CALL
+#include "store/calls.def"
+	};
+
+	for (size_t i = 0; i < SYMBOL_COUNT; i++)
+		next_symbol(&next_symbols[i], names[i]);
+}
+
+#define VARIANT(symbol, name, result, parameters, arguments) \
+	WRAPPER(result, symbol, parameters)                  \
+	{                                                    \
+		RETURN_TRACED(name, NEXT(symbol) arguments); \
+	}
+#define CALL(name, kind, result, parameters, arguments) \
+	VARIANT(name, name, result, parameters, arguments)
+#define SPECIAL(name, kind)
+#define SPECIAL_VARIANT(symbol, name)
+#include "store/calls.def"
+
+WRAPPER(void, sync, (void))
+{
+	RUN_TRACED(sync, NEXT(sync)());
+}
+
+#define OPEN(symbol, name, parameters, ...)                                  \
+	WRAPPER(int, symbol, parameters)                                     \
+	{                                                                    \
+		unsigned int mode = 0;                                       \
+		va_list rest;                                                \
+                                                                             \
+		va_start(rest, flags);                                       \
+		if (flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE)     \
+			mode = va_arg(rest, unsigned int);                   \
+		va_end(rest);                                                \
+		RETURN_TRACED(name, NEXT(symbol)(__VA_ARGS__, flags, mode)); \
+	}
+
+OPEN(open, open, (const char *path, int flags, ...), path)
+OPEN(open64, open, (const char *path, int flags, ...), path)
+OPEN(openat, openat, (int dir, const char *path, int flags, ...), dir, path)
+OPEN(openat64, openat, (int dir, const char *path, int flags, ...), dir, path)
+
+WRAPPER(void *, mremap, (void *address, size_t old_size, size_t size, int flags, ...))
+{
+	void *target = NULL;
+	va_list rest;
+
+	va_start(rest, flags);
+	if (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP))
+		target = va_arg(rest, void *);
+	va_end(rest);
+	RETURN_TRACED(mremap, NEXT(mremap)(address, old_size, size, flags, target));
+}

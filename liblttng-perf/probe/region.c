@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: MIT */
+#include <lttng-perf/lttng-perf.h>
+
+#include "tracer/emit.h"
+
+/* A name past the limit is cut, between two UTF-8 characters. */
+INLINE void set_name(struct event *event, const char *name)
+{
+	size_t length;
+
+	event->text = name ? name : "(null)";
+	length = strnlen(event->text, REGION_NAME_MAX + 1);
+	if (unlikely(length > REGION_NAME_MAX)) {
+		length = REGION_NAME_MAX;
+		while (length > REGION_NAME_MAX - 3 && (event->text[length] & 0xc0) == 0x80)
+			length--;
+	}
+	event->text_length = length;
+}
+
+/* Apart from their callers, so that a probe that is off saves no registers. */
+static NOINLINE void begin(const char *name, const void *call_site)
+{
+	struct event event = { .id = EVENT_REGION_BEGIN, { (uintptr_t)call_site } };
+
+	set_name(&event, name);
+	emit(&event);
+}
+
+static NOINLINE void end(const char *name)
+{
+	struct event event = { .id = EVENT_REGION_END };
+
+	set_name(&event, name);
+	emit(&event);
+}
+
+static NOINLINE void label(uint64_t tag)
+{
+	emit(&(struct event){ .id = EVENT_REGION_TAG, { tag } });
+}
+
+void lttng_perf_region_begin(const char *name)
+{
+	if (kind_is_traced(KIND_REGION))
+		begin(name, __builtin_return_address(0));
+}
+
+void lttng_perf_region_end(const char *name)
+{
+	if (kind_is_traced(KIND_REGION))
+		end(name);
+}
+
+void lttng_perf_region_tag(uint64_t tag)
+{
+	if (kind_is_traced(KIND_REGION))
+		label(tag);
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* The numbers, names and kinds of the wrapped libc calls, from calls.def. */
+#ifndef STORE_CALLS_H
+#define STORE_CALLS_H
+
+#include "base/settings.h"
+
+enum call_id {
+#define CALL(name, ...) CALL_##name,
+#define SPECIAL CALL
+#define VARIANT(...)
+#define SPECIAL_VARIANT(...)
+#include "store/calls.def"
+	CALL_COUNT
+};
+
+static const struct call_type {
+	const char *name;
+	enum span_kind kind;
+} call_types[CALL_COUNT] = {
+#define CALL(name, kind, ...) { #name, kind },
+#define SPECIAL(name, kind) { #name, kind },
+#define VARIANT(...)
+#define SPECIAL_VARIANT(...)
+#include "store/calls.def"
+};
+
+#endif

@@ -1,0 +1,310 @@
+/* SPDX-License-Identifier: MIT */
+#include "store/folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/borrow.h"
+#include "base/log.h"
+#include "base/sys.h"
+#include "store/ring_file.h"
+
+#define OWN_NAME_SIZE (FILE_NAME_PART_MAX + 24)
+/* Folders with one program name and pid: from exec, pid reuse, or runs into the same output. */
+#define NAMESAKES_MAX 100000
+
+static struct session private_session;
+struct session *folder_session = &private_session;
+
+static struct {
+	char path[PATH_MAX]; /* the top folder's, then "/" and this process's */
+	size_t output_length;
+	uint64_t max_size;
+	int output_error;
+	bool warned;
+
+	int error;
+	struct file_identity identity;
+	uint64_t budget;
+	unsigned int streams;
+
+	/* After folder_hand_over(), the only ways in: ours, and where our children make theirs. */
+	struct descriptor own;
+	struct descriptor nursery;
+	bool own_kept;
+	bool in_nursery;
+} folder = { .own.fd = -1, .nursery.fd = -1 };
+
+void folder_warn(int error)
+{
+	const char *cure = "check that the folder exists and is writable";
+	int length = (int)min_u64(folder.output_length, 160);
+
+	if (__atomic_exchange_n(&folder.warned, true, __ATOMIC_RELAXED))
+		return;
+	if (error == ERROR_OVER_CAP) {
+		log_printf(LOG_WARN, "the trace has reached LTTNG_PERF_MAX_SIZE; later events are "
+				     "counted as lost. Raise it, or trace less");
+		return;
+	}
+	if (error == -ENOSPC || error == -EDQUOT)
+		cure = "free some space, or choose another LTTNG_PERF_OUTPUT";
+	else if (error == -EFBIG)
+		cure = "raise 'ulimit -f'";
+	else if (error == -ELOOP || error == -ENOTDIR)
+		cure = "name a real folder; symbolic links are not followed";
+	log_printf(LOG_WARN,
+		   "cannot write the trace in %.*s: %s; events are being lost. To cure it, %s",
+		   length, folder.path, error_text(error), cure);
+}
+
+int folder_make(char *path)
+{
+	struct statx status;
+	int error = (int)sys(SYS_mkdirat, AT_FDCWD, path, 0700);
+
+	if (error == -ENOENT) {
+		for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+			*slash = '\0';
+			sys(SYS_mkdirat, AT_FDCWD, path, 0700);
+		}
+		error = (int)sys(SYS_mkdirat, AT_FDCWD, path, 0700);
+	}
+	if (error != -EEXIST)
+		return error;
+	error = (int)sys(SYS_statx, AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status);
+	if (error || S_ISDIR(status.stx_mode))
+		return error;
+	return S_ISLNK(status.stx_mode) ? -ELOOP : -ENOTDIR;
+}
+
+static int map_session(void *unused)
+{
+	struct descriptor output;
+	int error = descriptor_open(&output, AT_FDCWD, folder.path, O_PATH | O_DIRECTORY);
+
+	(void)unused;
+	if (!error)
+		error = session_map(output.fd, &folder_session);
+	descriptor_close(&output);
+	return error;
+}
+
+void folder_start_output(const char *path, uint64_t max_size)
+{
+	struct text text = text_in(folder.path, sizeof(folder.path) - OWN_NAME_SIZE);
+
+	text_printf(&text, "%s", path);
+	while (text.length > 1 && folder.path[text.length - 1] == '/')
+		folder.path[--text.length] = '\0';
+	folder.output_length = text.length;
+	folder.max_size = max_size;
+	folder.output_error = text.truncated ? -ENAMETOOLONG : folder_make(folder.path);
+	if (!folder.output_error)
+		with_descriptors(map_session, NULL, -1);
+}
+
+static char *own_name(void)
+{
+	return folder.path + folder.output_length + 1;
+}
+
+static void set_own_name(const struct trace_description *description, unsigned int namesakes)
+{
+	struct text name = text_in(own_name(), OWN_NAME_SIZE - 1);
+
+	folder.path[folder.output_length] = '/';
+	text_add_file_name(&name, description->program);
+	text_printf(&name, "-%d", description->pid);
+	if (namesakes)
+		text_printf(&name, ".%u", namesakes);
+}
+
+/* Where the folder is, as a descriptor and a path from it. */
+static int locate(const char **path)
+{
+	bool adopted = folder.in_nursery && descriptor_still_ours(&folder.nursery);
+
+	*path = adopted ? own_name() : folder.path;
+	return adopted ? folder.nursery.fd : AT_FDCWD;
+}
+
+static int make_own(const struct trace_description *description)
+{
+	const char *path;
+	int parent = locate(&path), error = -EEXIST;
+
+	for (unsigned int namesakes = 0; error == -EEXIST && namesakes < NAMESAKES_MAX;
+	     namesakes++) {
+		set_own_name(description, namesakes);
+		error = (int)sys(SYS_mkdirat, parent, path, 0700);
+	}
+	return error ? error : file_identify(parent, path, &folder.identity);
+}
+
+/* Under another name at first, so that a kill cannot leave half a metadata file. */
+static int store_metadata(int own, void *argument)
+{
+	static const char draft[] = "." METADATA_NAME;
+	const struct text *metadata = argument;
+	struct descriptor file;
+	int error;
+
+	if (metadata->length > sys_file_size_limit())
+		return -EFBIG;
+	error = descriptor_open(&file, own, draft, O_WRONLY | O_CREAT | O_EXCL);
+	if (!error &&
+	    sys(SYS_write, file.fd, metadata->data, metadata->length) != (long)metadata->length)
+		error = descriptor_still_ours(&file) ? -ENOSPC : -EBADF;
+	descriptor_close(&file);
+	if (!error)
+		error = (int)sys(SYS_renameat2, own, draft, own, METADATA_NAME, 0);
+	if (error)
+		sys(SYS_unlinkat, own, draft, 0);
+	return error;
+}
+
+static int write_metadata(const struct trace_description *description)
+{
+	char *buffer = sys_allocate(METADATA_SIZE_MAX);
+	struct text metadata;
+	int error;
+
+	if (!buffer)
+		return -ENOMEM;
+	metadata = text_in(buffer, METADATA_SIZE_MAX);
+	metadata_write(description, &metadata);
+	folder.budget = excess_u64(folder.max_size, metadata.length + SESSION_FILE_SIZE);
+	error = folder_work(store_metadata, &metadata);
+	sys_unmap(buffer, METADATA_SIZE_MAX);
+	return error;
+}
+
+void folder_start_process(const struct trace_description *description)
+{
+	folder.own = NO_DESCRIPTOR; /* the parent's, which is closed by now */
+	folder.own_kept = false;
+	folder.in_nursery = folder.nursery.fd >= 0;
+	folder.streams = 0;
+	folder.error = folder.output_error ? folder.output_error : make_own(description);
+	if (!folder.error)
+		folder.error = write_metadata(description);
+}
+
+struct folder_job {
+	int (*work)(int folder, void *argument);
+	void *argument;
+	int parent;
+	const char *path;
+};
+
+static int run_in_folder(void *argument)
+{
+	const struct folder_job *job = argument;
+	struct descriptor own;
+	int error = descriptor_open(&own, job->parent, job->path, O_PATH | O_DIRECTORY);
+
+	if (!error)
+		error = file_same(&own.identity, &folder.identity)
+				? job->work(own.fd, job->argument)
+				: -ESTALE;
+	descriptor_close(&own);
+	return error;
+}
+
+int folder_work(int (*work)(int folder, void *argument), void *argument)
+{
+	struct folder_job job = { work, argument, AT_FDCWD, "." };
+
+	if (folder.error)
+		return folder.error;
+	/* Pairs with the release in folder_hand_over(). */
+	if (load_acquire(&folder.own_kept) && descriptor_still_ours(&folder.own))
+		job.parent = folder.own.fd;
+	else
+		job.parent = locate(&job.path);
+	return with_descriptors(run_in_folder, &job, job.parent < 0 ? -1 : job.parent);
+}
+
+int folder_error(void)
+{
+	return folder.error;
+}
+
+uint64_t folder_budget(void)
+{
+	return load_relaxed(&folder.budget);
+}
+
+unsigned int folder_next_stream(void)
+{
+	return folder.streams++;
+}
+
+uint64_t folder_spend(uint64_t needed, uint64_t wanted)
+{
+	uint64_t left = load_relaxed(&folder.budget), taken;
+
+	do {
+		if (left < needed)
+			return 0;
+		/* Never most of what is left, so that one thread does not starve the others. */
+		taken = max_u64(needed, min_u64(wanted, left / 8));
+	} while (!compare_swap(&folder.budget, &left, left - taken));
+	return taken;
+}
+
+static void give(int dir, const char *prefix, unsigned int number, uid_t user)
+{
+	char name[32];
+	struct text text = TEXT_IN(name);
+
+	text_printf(&text, "%s%u", prefix, number);
+	sys(SYS_fchownat, dir, name, user, -1, AT_SYMLINK_NOFOLLOW);
+}
+
+static bool open_to_keep(struct descriptor *descriptor, int dir, const char *path)
+{
+	if (!descriptor_open(descriptor, dir, path, O_PATH | O_DIRECTORY) &&
+	    descriptor_keep(descriptor))
+		descriptor_close(descriptor);
+	return descriptor->fd >= 0;
+}
+
+static void make_nursery(uid_t user)
+{
+	char name[32];
+	struct text text = TEXT_IN(name);
+	struct descriptor nursery;
+
+	text_printf(&text, "../" HANDED_OVER_PREFIX "%u", user);
+	sys(SYS_mkdirat, folder.own.fd, name, 0700);
+	if (!open_to_keep(&nursery, folder.own.fd, name))
+		return;
+	sys(SYS_fchownat, nursery.fd, "", user, -1, AT_EMPTY_PATH);
+	descriptor_bequeath(&nursery);
+	folder.nursery = nursery;
+}
+
+void folder_hand_over(uid_t user)
+{
+	if (folder.error || folder.own_kept || folder.nursery.fd >= 0 ||
+	    !open_to_keep(&folder.own, AT_FDCWD, folder.path))
+		return;
+	if (!file_same(&folder.own.identity, &folder.identity)) {
+		descriptor_close(&folder.own);
+		return;
+	}
+	/* The files first: until the folder is theirs, the user cannot plant links in it. */
+	for (unsigned int stream = 0; stream < folder.streams; stream++) {
+		give(folder.own.fd, RING_PREFIX, stream, user);
+		give(folder.own.fd, STREAM_PREFIX, stream, user);
+	}
+	sys(SYS_fchownat, folder.own.fd, METADATA_NAME, user, -1, AT_SYMLINK_NOFOLLOW);
+	make_nursery(user);
+	sys(SYS_fchownat, folder.own.fd, "", user, -1, AT_EMPTY_PATH);
+	store_release(&folder.own_kept, true);
+}

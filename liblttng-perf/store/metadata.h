@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* The CTF 1.8 metadata of one process's trace. */
+#ifndef STORE_METADATA_H
+#define STORE_METADATA_H
+
+#include <sys/types.h>
+
+#include "base/text.h"
+#include "store/record.h"
+
+#define METADATA_NAME "metadata"
+#define METADATA_SIZE_MAX (128 * KIB)
+
+struct trace_description {
+	const char *host;
+	const char *program;
+	pid_t pid;
+	int64_t realtime_offset; /* CLOCK_REALTIME less CLOCK_MONOTONIC */
+	const struct counter_layout *layout;
+	const char *counter_names[LAYOUT_COUNTERS_MAX];
+};
+
+void metadata_write(const struct trace_description *trace, struct text *out);
+
+#endif

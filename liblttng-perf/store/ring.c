@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: MIT */
+#include "store/ring.h"
+
+#include <string.h>
+
+#include "store/upkeep.h"
+
+/* Publishes the nested records that are whole and follow the head directly. */
+static bool publish_nested(struct ring *ring)
+{
+	struct ring_file *file = ring->file;
+	uint64_t head = load_relaxed(&file->head), begin, end, time, records;
+
+	do {
+		end = load_relaxed(&file->nested_end);
+		signal_fence();
+		begin = load_relaxed(&file->nested_begin);
+		time = load_relaxed(&file->nested_time);
+		records = load_relaxed(&ring->nested_whole);
+		signal_fence();
+	} while (load_relaxed(&file->nested_end) != end);
+	if (end <= head || begin > head)
+		return false;
+	store_relaxed(&file->time, max_u64(load_relaxed(&file->time), time));
+	store_release(&file->head, end);
+	ring->nested_published = records;
+	return true;
+}
+
+/*
+ * Some writer was left by longjmp or cancellation with its record half written. Steps over what
+ * is not whole rather than reusing it, in case that writer does come back.
+ */
+static NOINLINE void repair(struct ring *ring)
+{
+	struct ring_file *file = ring->file;
+	struct shield shield;
+
+	shield_raise(&shield);
+	if (file->nested_end > file->head && file->nested_begin > file->head)
+		ring_skip_to(ring, file->nested_begin);
+	publish_nested(ring);
+	if (file->nested_end <= file->head)
+		ring->nested_published = ring->nested_whole;
+	if (ring->reserve != file->head && !ring_skip_to(ring, ring->reserve)) {
+		store_relaxed(&file->nested_end, 0);
+		ring->reserve = file->head;
+	}
+	add_relaxed(&file->lost, ring->nested_written - ring->nested_published);
+	ring->nested_published = ring->nested_whole = ring->nested_written;
+	ring->nested_depth = 0;
+	ring->continues_at = NO_POSITION;
+	shield_lower(&shield);
+}
+
+uint64_t ring_position(struct ring *ring, bool outermost)
+{
+	for (;;) {
+		uint64_t position = load_relaxed(&ring->reserve);
+
+		signal_fence();
+		if (!outermost || position == load_relaxed(&ring->file->head))
+			return position;
+		if (!publish_nested(ring))
+			repair(ring);
+	}
+}
+
+void ring_publish_and_leave(struct ring *ring, uintptr_t frame)
+{
+	uint64_t published;
+
+	do {
+		store_relaxed(&ring->writer, frame);
+		signal_fence();
+		published = ring_position(ring, true);
+		signal_fence();
+		store_relaxed(&ring->writer, 0);
+		signal_fence();
+	} while (load_relaxed(&ring->reserve) != published);
+}
+
+void ring_take_over(struct ring *ring, uintptr_t frame)
+{
+	uintptr_t holder = load_relaxed(&ring->writer);
+
+	store_relaxed(&ring->writer, frame);
+	signal_fence();
+	if (holder)
+		repair(ring);
+}
+
+static void enter_nested(struct ring *ring)
+{
+	struct ring_file *file = ring->file;
+	uint64_t position, end;
+
+	if (!load_relaxed(&ring->nested_depth)) {
+		do {
+			position = load_relaxed(&ring->reserve);
+			signal_fence();
+			end = load_relaxed(&file->nested_end);
+			signal_fence();
+		} while (load_relaxed(&ring->reserve) != position);
+		/* A handler that interrupts us here stores the same value. */
+		if (position != end)
+			store_relaxed(&file->nested_begin, position);
+	}
+	add_relaxed(&ring->nested_depth, 1);
+	signal_fence();
+}
+
+bool ring_enter(struct ring *ring, uintptr_t frame)
+{
+	uintptr_t holder = load_relaxed(&ring->writer);
+
+	if (holder && !nest_abandoned(holder, frame)) {
+		enter_nested(ring);
+		return false;
+	}
+	ring_take_over(ring, frame);
+	return true;
+}
+
+void ring_commit_nested(struct ring *ring, uint64_t time)
+{
+	uint64_t latest = load_relaxed(&ring->file->nested_time);
+
+	while (latest < time && !compare_swap(&ring->file->nested_time, &latest, time))
+		;
+	add_relaxed(&ring->nested_written, 1);
+}
+
+/* Only the first nested writer knows that all before `reserve` is whole. */
+void ring_leave_nested(struct ring *ring)
+{
+	for (;;) {
+		uint64_t position, records;
+		bool first;
+
+		signal_fence();
+		position = load_relaxed(&ring->reserve);
+		signal_fence();
+		records = load_relaxed(&ring->nested_written);
+		first = load_relaxed(&ring->nested_depth) == 1;
+		signal_fence();
+		if (first && load_relaxed(&ring->reserve) == position) {
+			store_relaxed(&ring->nested_whole, records);
+			store_release(&ring->file->nested_end, position);
+		}
+		signal_fence();
+		sub_relaxed(&ring->nested_depth, 1);
+		signal_fence();
+		if (!first || load_relaxed(&ring->reserve) == position)
+			return;
+		add_relaxed(&ring->nested_depth, 1);
+	}
+}
+
+uint64_t ring_latest_time(const struct ring *ring)
+{
+	return max_u64(load_relaxed(&ring->file->time), load_relaxed(&ring->file->nested_time));
+}
+
+void ring_copy(struct ring *ring, uint64_t position, const void *bytes, size_t size)
+{
+	uint64_t mask = load_relaxed(&ring->mask), start = position & mask;
+	size_t first = min_u64(size, mask + 1 - start);
+
+	memcpy(ring->data + start, bytes, first);
+	if (first < size)
+		memcpy(ring->data, (const char *)bytes + first, size - first);
+}
+
+void ring_lose(struct ring *ring)
+{
+	add_relaxed(&ring->file->lost, 1);
+}

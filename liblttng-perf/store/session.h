@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* A page that all the processes of a trace share, with each other and with `lttng-perf record`. */
+#ifndef STORE_SESSION_H
+#define STORE_SESSION_H
+
+#include "base/compiler.h"
+
+#define SESSION_NAME ".session"
+#define SESSION_FILE_SIZE 4096
+
+struct session {
+	uint32_t
+		recorder; /* 1 while a recorder listens. If it dies, rings drain themselves late. */
+	uint32_t doorbell; /* a futex, raised for each packet that wants draining */
+	uint32_t new_rings; /* raised when a ring first asks for the recorder */
+	uint32_t unused;
+	uint64_t lost; /* events of threads that could get no ring */
+};
+
+/* Maps the folder's session file, creating it if needed. Returns 0 or a negative errno. */
+int session_map(int folder, struct session **session);
+void session_ring_doorbell(struct session *session);
+
+#endif

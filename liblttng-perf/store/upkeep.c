@@ -1,0 +1,454 @@
+/* SPDX-License-Identifier: MIT */
+#include "store/upkeep.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/arena.h"
+#include "base/clock.h"
+#include "base/process.h"
+#include "base/settings.h"
+#include "base/sys.h"
+#include "store/backing.h"
+#include "store/folder.h"
+
+/* A ring starts small, so that a short process costs little time and disk. */
+#define INITIAL_SIZE BUFFER_MIN
+/* Held back, in the ring and under the cap, for the records and packets that end a thread. */
+#define CLOSING_ROOM ((uint64_t)1024)
+#define CLOSING_ALLOWANCE (CLOSING_ROOM + 4 * sizeof(struct packet_header))
+#define PAYMENT (256 * KIB)
+#define RETRY_INTERVAL (100 * MILLISECOND)
+/* The rest of the slots are for the open packet and ring_file_seal(). */
+#define CLOSED_PACKETS_MAX (RING_PACKETS - 4)
+
+struct file_name {
+	char text[24];
+};
+
+static struct file_name name_of(const struct ring *ring, const char *prefix)
+{
+	struct file_name name;
+	struct text text = TEXT_IN(name.text);
+
+	text_printf(&text, "%s%u", prefix, ring->number);
+	return name;
+}
+
+static int reopen(struct descriptor *file, int folder, const struct file_name *name, int flags,
+		  const struct file_identity *identity)
+{
+	int error = descriptor_open(file, folder, name->text, flags);
+
+	if (!error && !file_same(&file->identity, identity)) {
+		descriptor_close(file);
+		return -ESTALE;
+	}
+	return error;
+}
+
+static size_t mapping_size(const struct ring *ring)
+{
+	return RING_DATA_OFFSET + ring->capacity;
+}
+
+static int map_file(struct ring *ring, int fd)
+{
+	void *address = NULL;
+	/* The lock lasts as long as the mapping, and tells readers that the writer lives. */
+	int error = (int)sys(SYS_flock, fd, LOCK_EX | LOCK_NB);
+
+	if (error != -EBADF)
+		error = file_back_for_mapping(fd, RING_DATA_OFFSET + INITIAL_SIZE);
+	if (!error)
+		error = sys_map(&address, mapping_size(ring), PROT_READ | PROT_WRITE, MAP_SHARED,
+				fd);
+	if (error)
+		return error;
+	sys(SYS_madvise, address, mapping_size(ring), MADV_DONTFORK);
+	ring->file = address;
+	return 0;
+}
+
+static int create_files(int folder, void *argument)
+{
+	struct ring *ring = argument;
+	struct file_name stream = name_of(ring, STREAM_PREFIX), name = name_of(ring, RING_PREFIX);
+	struct descriptor file;
+	int error = descriptor_open(&file, folder, stream.text, O_WRONLY | O_CREAT | O_EXCL);
+
+	ring->stream_identity = file.identity;
+	descriptor_close(&file);
+	if (!error)
+		error = descriptor_open(&file, folder, name.text, O_RDWR | O_CREAT | O_EXCL);
+	ring->ring_identity = file.identity;
+	if (!error)
+		error = map_file(ring, file.fd);
+	descriptor_close(&file);
+	if (error) {
+		sys(SYS_unlinkat, folder, name.text, 0);
+		sys(SYS_unlinkat, folder, stream.text, 0);
+	}
+	return error;
+}
+
+struct ring *ring_create(uint64_t capacity)
+{
+	struct ring *ring = arena_allocate(sizeof(*ring));
+	int error = ring ? folder_error() : -ENOMEM;
+
+	if (!error && !folder_spend(RING_DATA_OFFSET + INITIAL_SIZE, 0))
+		error = ERROR_OVER_CAP;
+	if (!error) {
+		ring->capacity = capacity;
+		ring->number = folder_next_stream();
+		error = folder_work(create_files, ring);
+	}
+	if (error) {
+		folder_warn(error);
+		if (ring)
+			arena_free(ring, sizeof(*ring));
+		return NULL;
+	}
+	ring->generation = process_generation();
+	ring->data = ring_file_data(ring->file);
+	ring->mask = INITIAL_SIZE - 1;
+	ring->may_grow = capacity > INITIAL_SIZE;
+	ring->file->format = TRACE_FORMAT;
+	ring->file->capacity = capacity;
+	ring->file->size = INITIAL_SIZE;
+	ring->file->pid = (uint32_t)getpid();
+	store_release(&ring->file->magic, RING_MAGIC);
+	return ring;
+}
+
+static struct ring_packet *open_packet(struct ring *ring)
+{
+	return ring_file_packet(ring->file, load_acquire(&ring->file->closed));
+}
+
+bool ring_assign(struct ring *ring, pid_t tid, uint64_t now)
+{
+	if (!folder_spend(CLOSING_ALLOWANCE, 0)) {
+		folder_warn(ERROR_OVER_CAP);
+		return false;
+	}
+	now = max_u64(now, ring->file->time);
+	open_packet(ring)->header.time_begin = htole64(now);
+	ring->file->time = now;
+	ring->file->tid = (uint32_t)tid;
+	ring->continues_at = NO_POSITION;
+	ring->paid_until = max_u64(ring->paid_until, ring->reserve);
+	return true;
+}
+
+/* Fails in a forked child that is finishing its parent's event: the files are not its own. */
+static bool lock_ring(struct ring *ring, struct shield shields[2])
+{
+	shield_raise(&shields[0]);
+	if (!process_owns(ring->generation)) {
+		shield_lower(&shields[0]);
+		return false;
+	}
+	lock_acquire(&ring->lock, &shields[1]);
+	return true;
+}
+
+static void unlock_ring(struct ring *ring, const struct shield shields[2])
+{
+	lock_release(&ring->lock, &shields[1]);
+	shield_lower(&shields[0]);
+}
+
+void ring_set_name(struct ring *ring, const char name[16])
+{
+	struct shield shields[2];
+
+	if (!lock_ring(ring, shields))
+		return;
+	memcpy(ring->file->name, name, sizeof(ring->file->name));
+	unlock_ring(ring, shields);
+}
+
+static uint64_t ring_size(const struct ring *ring)
+{
+	return load_relaxed(&ring->mask) + 1;
+}
+
+static int extend_file(int folder, void *argument)
+{
+	const struct ring *ring = argument;
+	struct file_name name = name_of(ring, RING_PREFIX);
+	struct descriptor file;
+	int error = reopen(&file, folder, &name, O_RDWR, &ring->ring_identity);
+
+	if (!error)
+		error = file_back_for_mapping(file.fd, mapping_size(ring));
+	if (error && file.fd >= 0 && descriptor_still_ours(&file))
+		(void)!ftruncate(file.fd, RING_DATA_OFFSET + INITIAL_SIZE);
+	descriptor_close(&file);
+	return error;
+}
+
+/* Tried once, before the first wrap, while positions mean the same at either size. */
+static void grow(struct ring *ring)
+{
+	if (!ring->may_grow)
+		return;
+	ring->may_grow = false;
+	/* Under a small cap, the space is better spent on events. */
+	if (folder_budget() / 16 < ring->capacity || folder_work(extend_file, ring))
+		return;
+	folder_spend(ring->capacity - INITIAL_SIZE, 0);
+	store_relaxed(&ring->file->size, ring->capacity);
+	store_relaxed(&ring->mask, ring->capacity - 1);
+}
+
+static bool has_recorder(void)
+{
+	return load_relaxed(&folder_session->recorder);
+}
+
+struct drain_job {
+	struct ring *ring;
+	char *bounce;
+};
+
+static int drain_into_stream(int folder, void *argument)
+{
+	const struct drain_job *job = argument;
+	struct ring *ring = job->ring;
+	struct file_name name = name_of(ring, STREAM_PREFIX);
+	struct descriptor stream;
+	int error = reopen(&stream, folder, &name, O_WRONLY, &ring->stream_identity);
+
+	if (!error)
+		error = ring_file_drain(ring->file, ring->capacity, stream.fd, job->bounce);
+	/* Half a packet would make the stream unreadable. A recorder may yet complete it. */
+	if ((error == -ENOSPC || error == -EDQUOT) && !has_recorder() &&
+	    descriptor_still_ours(&stream))
+		(void)!ftruncate64(
+			stream.fd,
+			(off64_t)ring_file_packet(ring->file, ring->file->drained)->file_offset);
+	descriptor_close(&stream);
+	return error;
+}
+
+static uint64_t waiting_packets(const struct ring *ring)
+{
+	return load_relaxed(&ring->file->closed) - load_acquire(&ring->file->drained);
+}
+
+/* How long a writer that cannot open its stream, as after seteuid, waits for the recorder. */
+#define RECORDER_PATIENCE_MS 200
+
+static bool recorder_drains(struct ring *ring)
+{
+	for (int waited = 0; has_recorder() && waited < RECORDER_PATIENCE_MS; waited++) {
+		if (!waited)
+			add_relaxed(&folder_session->new_rings, 1);
+		session_ring_doorbell(folder_session);
+		sys(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0,
+		    &(struct timespec){ .tv_nsec = MILLISECOND });
+		if (!waiting_packets(ring))
+			return true;
+	}
+	return false;
+}
+
+static bool drain(struct ring *ring, char *bounce)
+{
+	int error = waiting_packets(ring)
+			    ? folder_work(drain_into_stream, &(struct drain_job){ ring, bounce })
+			    : 0;
+
+	if (error && !ring->retry_at && recorder_drains(ring))
+		error = 0;
+	if (error)
+		folder_warn(error);
+	store_relaxed(&ring->retry_at, error ? clock_monotonic() + RETRY_INTERVAL : 0);
+	return !error;
+}
+
+static bool close_packet(struct ring *ring, uint64_t end, uint64_t time, uint64_t resume)
+{
+	if (waiting_packets(ring) >= CLOSED_PACKETS_MAX)
+		return false;
+	ring_file_close_packet(ring->file, end, time, resume);
+	store_relaxed(&ring->paid_until,
+		      excess_u64(ring->paid_until, sizeof(struct packet_header)));
+	return true;
+}
+
+/* The watermark. A recorder gets smaller packets, which leaves it more time for each. */
+static uint64_t packet_end(struct ring *ring)
+{
+	return load_relaxed(&open_packet(ring)->begin) + ring_size(ring) / (has_recorder() ? 4 : 2);
+}
+
+static uint64_t room_end(struct ring *ring)
+{
+	return ring_file_tail(ring->file) + ring_size(ring);
+}
+
+uint64_t ring_quick_limit(struct ring *ring)
+{
+	uint64_t lap_end = (load_relaxed(&ring->continues_at) | load_relaxed(&ring->mask)) + 1;
+
+	return min_u64(min_u64(lap_end, packet_end(ring)),
+		       min_u64(room_end(ring) - CLOSING_ROOM, load_relaxed(&ring->paid_until)));
+}
+
+static bool pay_until(struct ring *ring, uint64_t end)
+{
+	/* With no cap, the first payment lasts for ever. */
+	uint64_t wanted = max_u64(PAYMENT, folder_budget() >> 20);
+
+	if (end > ring->paid_until)
+		store_relaxed(&ring->paid_until,
+			      ring->paid_until + folder_spend(end - ring->paid_until, wanted));
+	return end <= ring->paid_until;
+}
+
+bool ring_make_room(struct ring *ring, uint64_t position, size_t size, bool closing, uint64_t now)
+{
+	uint64_t end = position + size, held_back = closing ? 0 : CLOSING_ROOM;
+	uint64_t credit = CLOSING_ROOM - held_back, paid = load_relaxed(&ring->paid_until) + credit;
+	bool fits = end + held_back <= room_end(ring);
+	struct shield shields[2];
+
+	if (likely(fits && end <= paid))
+		return true;
+	/* While events are being lost, each must stay cheap. */
+	if (end > paid && end - paid > folder_budget()) {
+		folder_warn(ERROR_OVER_CAP);
+		return false;
+	}
+	if ((!fits && now < load_relaxed(&ring->retry_at)) || !lock_ring(ring, shields))
+		return false;
+	if (!fits) {
+		grow(ring);
+		drain(ring, NULL);
+	}
+	fits = end + held_back <= room_end(ring) && pay_until(ring, excess_u64(end, credit));
+	unlock_ring(ring, shields);
+	return fits;
+}
+
+bool ring_upkeep_due(struct ring *ring, uint64_t now)
+{
+	uint64_t head = load_relaxed(&ring->file->head);
+
+	/* Paying here keeps the lock's system calls inside the tracer's own time. */
+	return now >= load_relaxed(&ring->retry_at) &&
+	       (head >= packet_end(ring) ||
+		(head + CLOSING_ROOM > load_relaxed(&ring->paid_until) &&
+		 folder_budget() > PAYMENT));
+}
+
+void ring_upkeep(struct ring *ring)
+{
+	struct ring_file *file = ring->file;
+	struct shield shields[2];
+
+	if (!lock_ring(ring, shields))
+		return;
+	pay_until(ring, file->head + 2 * CLOSING_ROOM);
+	if (file->head >= packet_end(ring))
+		grow(ring);
+	if (file->head >= packet_end(ring)) {
+		bool closed = close_packet(ring, file->head, file->time, file->head);
+
+		/* If the recorder is this far behind, do its work rather than wait for it. */
+		if (!closed || !has_recorder() ||
+		    room_end(ring) - file->head <= ring_size(ring) / 4) {
+			drain(ring, NULL);
+		} else {
+			if (!ring->announced)
+				add_relaxed(&folder_session->new_rings, 1);
+			ring->announced = true;
+			session_ring_doorbell(folder_session);
+		}
+	}
+	unlock_ring(ring, shields);
+}
+
+bool ring_skip_to(struct ring *ring, uint64_t position)
+{
+	struct ring_file *file = ring->file;
+	struct shield shields[2];
+	bool skipped;
+
+	if (!lock_ring(ring, shields))
+		return false;
+	if (waiting_packets(ring) >= CLOSED_PACKETS_MAX / 2)
+		drain(ring, NULL);
+	skipped = close_packet(ring, max_u64(file->head, open_packet(ring)->begin), file->time,
+			       position);
+	if (skipped)
+		store_release(&file->head, position);
+	unlock_ring(ring, shields);
+	return skipped;
+}
+
+/* A head and the time that goes with it, while the writer may be running. */
+static bool steady_head(const struct ring_file *file, uint64_t *head, uint64_t *time)
+{
+	for (int attempts = 1000; attempts; attempts--) {
+		*head = load_acquire(&file->head);
+		*time = load_acquire(&file->time);
+		/* With nested records waiting, the time may be theirs already. */
+		if (load_acquire(&file->nested_end) <= *head && load_acquire(&file->head) == *head)
+			return true;
+	}
+	return false;
+}
+
+bool ring_flush(struct ring *ring, bool by_writer)
+{
+	struct ring_file *file = ring->file;
+	size_t bounce_size = sizeof(struct packet_header) + ring->capacity;
+	uint64_t head, time, reported;
+	struct shield shields[2];
+	char *bounce = NULL;
+	bool whole;
+
+	if (!lock_ring(ring, shields))
+		return false;
+	reported =
+		file->closed ? le64toh(ring_file_packet(file, file->closed - 1)->header.lost) : 0;
+	whole = steady_head(file, &head, &time);
+	if (whole && (head > open_packet(ring)->begin || load_relaxed(&file->lost) > reported))
+		whole = close_packet(ring, head, time, head);
+	/* Only a recorder can free space, and let the writer overwrite it, while we hold the lock.
+	 */
+	if (!by_writer && has_recorder() && !(bounce = sys_allocate(bounce_size)))
+		whole = false;
+	else
+		whole &= drain(ring, bounce);
+	if (bounce)
+		sys_unmap(bounce, bounce_size);
+	unlock_ring(ring, shields);
+	return whole;
+}
+
+static int unlink_file(int folder, void *argument)
+{
+	return (int)sys(SYS_unlinkat, folder, name_of(argument, RING_PREFIX).text, 0);
+}
+
+void ring_unlink(struct ring *ring)
+{
+	ring->may_grow = false;
+	folder_work(unlink_file, ring);
+}
+
+void ring_fill_hole(const struct ring *ring)
+{
+	sys_fill_hole(ring->file, mapping_size(ring));
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* A ring's slow work: its files, its growth, its packets and its share of the size cap. */
+#ifndef STORE_UPKEEP_H
+#define STORE_UPKEEP_H
+
+#include "store/ring.h"
+
+/* These two need the process lock. After a warning they give NULL or false. */
+struct ring *ring_create(uint64_t capacity);
+bool ring_assign(struct ring *ring, pid_t tid, uint64_t now);
+
+void ring_set_name(struct ring *ring, const char name[16]);
+
+/* The position up to which records need no check: no wrap, no full packet, no unpaid byte. */
+uint64_t ring_quick_limit(struct ring *ring);
+/* Drains if it must. A closing record may use space that is held back from the others. */
+bool ring_make_room(struct ring *ring, uint64_t position, size_t size, bool closing, uint64_t now);
+
+/* For the outermost writer, between records. */
+bool ring_upkeep_due(struct ring *ring, uint64_t now);
+void ring_upkeep(struct ring *ring);
+/* Moves the head past bytes that are no record. Fails if the packet cannot be closed. */
+bool ring_skip_to(struct ring *ring, uint64_t position);
+
+/* Puts all that is published in the stream, from any thread. Returns whether that succeeded. */
+bool ring_flush(struct ring *ring, bool by_writer);
+/* Removes the ring's file. The ring itself stays usable. */
+void ring_unlink(struct ring *ring);
+/* In a forked child, lets a writer that a signal handler has interrupted finish harmlessly. */
+void ring_fill_hole(const struct ring *ring);
+
+#endif

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: MIT */
+#include "tracer/emit.h"
+
+#include "kernel/fault_ring.h"
+#include "store/calls.h"
+#include "store/folder.h"
+#include "store/upkeep.h"
+#include "tracer/process.h"
+#include "tracer/thread.h"
+#include "tracer/write.h"
+
+#define CALIBRATION_EVENTS 12
+
+static enum span_kind kind_of(const struct event *event)
+{
+	if (event->id == EVENT_CALL_ENTRY || event->id == EVENT_CALL_EXIT)
+		return call_types[event->numbers[0]].kind;
+	return event->id == EVENT_FUNCTION_ENTRY || event->id == EVENT_FUNCTION_EXIT ? KIND_FUNCTION
+										     : KIND_REGION;
+}
+
+static void announce_objects(struct writer *writer, const struct event *event)
+{
+	for (size_t i = 0; i < EVENT_NUMBERS_MAX; i++) {
+		struct loaded_object object;
+		struct shield shield;
+
+		if (number_type_of(event->id, i) != NUMBER_CODE ||
+		    likely(!objects_is_new(&writer->thread->objects, event->numbers[i],
+					   writer->epoch, writer->outermost, &object)))
+			continue;
+		writer_begin_own_work(writer, &shield);
+		writer_announce(writer, &object);
+		/* A thread names itself early, and a kill would otherwise leave it unnamed. */
+		writer_refresh_name(writer);
+		writer_end_own_work(writer, &shield);
+	}
+}
+
+static NOINLINE void do_upkeep(struct writer *writer)
+{
+	struct shield shield;
+
+	writer_begin_own_work(writer, &shield);
+	writer_refresh_name(writer);
+	ring_upkeep(writer->thread->ring);
+	writer_end_own_work(writer, &shield);
+}
+
+void emit_calibration(struct traced_thread *thread)
+{
+	thread->calibrations_left--;
+	for (uint64_t remaining = CALIBRATION_EVENTS; remaining--;)
+		emit(&(struct event){ .id = EVENT_CALIBRATION, { remaining } });
+}
+
+static void write_event(struct traced_thread *thread, const struct event *event, bool alone)
+{
+	bool own = event->id == EVENT_CALIBRATION || event->id == EVENT_TRACER_END;
+	bool upkeep = false;
+	struct writer writer;
+
+	writer_open(&writer, thread, THIS_FRAME(), false);
+	announce_objects(&writer, event);
+	if (!writer_write(&writer, event) && !own)
+		ring_lose(thread->ring);
+	if (writer.outermost &&
+	    (upkeep = ring_upkeep_due(thread->ring, clock_now(&thread->fields->clock))))
+		do_upkeep(&writer);
+	if (alone)
+		writer_allow_quick_path(&writer);
+	writer_close(&writer);
+
+	if (unlikely(load_relaxed(&tracer.exited)))
+		ring_flush(thread->ring, true);
+	else if (upkeep && !own && thread->calibrations_left)
+		emit_calibration(thread);
+}
+
+/* An allocator may call these while it sets itself up, when nothing else may run. */
+static bool may_start_tracer(enum span_kind kind)
+{
+	return kind != KIND_MEMORY && kind != KIND_LOCK;
+}
+
+void emit_slowly(const struct event *event)
+{
+	enum span_kind kind = kind_of(event);
+	enum memory_sharing sharing;
+	struct traced_thread *thread;
+
+	/* Under a shield, the library is calling libc for itself. */
+	if (shield_depth || (!tracer_is_on() && !(may_start_tracer(kind) && tracer_start())))
+		return;
+	sharing = thread_memory_sharing();
+	if (sharing == SHARED_AS_GUEST || (event->id != EVENT_CALIBRATION && !kind_is_traced(kind)))
+		return;
+
+	thread = traced_thread_self();
+	/* glibc frees a thread's memory after its last destructor; that is no reason to revive it.
+	 */
+	if (!thread && kind == KIND_MEMORY && thread_released())
+		return;
+	if (thread || (thread = traced_thread_attach()))
+		write_event(thread, event, sharing == NOT_SHARED);
+	else
+		add_relaxed(&folder_session->lost, 1);
+}
+
+void emit_own_faults(struct traced_thread *thread, uint64_t fault_head, uint64_t end)
+{
+	uint64_t faults = faults_at(load_relaxed(thread->quick.fault_head_now) - fault_head);
+
+	if (faults <= OWN_FAULTS_MAX && load_relaxed(&thread->ring->reserve) == end &&
+	    thread == traced_thread_self())
+		write_event(thread, &(struct event){ .id = EVENT_TRACER_END }, true);
+}

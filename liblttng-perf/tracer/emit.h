@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The one way in for a probe's event. Most events find that no page fault and no switch has
+ * happened since the last one; those take the quick path here, and the rest emit_slowly().
+ */
+#ifndef TRACER_EMIT_H
+#define TRACER_EMIT_H
+
+#include "tracer/private.h"
+#include "tracer/state.h"
+
+void emit_slowly(const struct event *event);
+void emit_calibration(struct traced_thread *thread);
+/* After a quick record during which the thread faulted, as it does on a fresh page of the ring. */
+void emit_own_faults(struct traced_thread *thread, uint64_t fault_head, uint64_t end);
+
+/* No store may leave the record: a signal handler's record may follow it already. */
+INLINE void store_quick_record(const struct quick_path *quick, char *out, const struct event *event,
+			       uint64_t now, uint64_t elapsed)
+{
+	size_t prefix_size = quick->prefix_size, before_task_clock = quick->before_task_clock;
+
+	for (size_t at = COMPACT_HEADER_SIZE; unlikely(at + 8 < prefix_size); at += 4)
+		memcpy(out + at + 4, quick->prefix + at + 4, 4);
+	if (likely(prefix_size >= 8))
+		memcpy(out + 4, quick->prefix + 4, 4);
+	memcpy(out + prefix_size - 4, quick->prefix + prefix_size - 4, 4);
+	put_le(out + before_task_clock, elapsed << 8 | quick->prefix[before_task_clock], 4);
+	put_le(out, compact_header(event->id, now), COMPACT_HEADER_SIZE);
+
+	out += prefix_size;
+	FOR_EACH_NUMBER(i)
+	{
+		size_t size = number_size(number_type_of(event->id, i), false);
+
+		put_le(out, event->numbers[i], size);
+		out += size;
+	}
+	if (text_size(event)) {
+		memcpy(out, event->text, event->text_length);
+		out[event->text_length] = '\0';
+	}
+}
+
+INLINE bool objects_are_announced(const struct traced_thread *thread, const struct event *event)
+{
+	FOR_EACH_NUMBER(i)
+	if (number_type_of(event->id, i) == NUMBER_CODE &&
+	    !objects_hot(&thread->objects, event->numbers[i]))
+		return false;
+	return true;
+}
+
+INLINE bool emit_quickly(struct traced_thread *thread, const struct event *event)
+{
+	const struct quick_path *quick = &thread->quick;
+	struct ring *ring = thread->ring;
+	uint64_t fault_head, position, end, now, elapsed;
+
+	/* The epoch first: in a forked child, the rings that the other checks read are gone. */
+	if (unlikely(quick->epoch != load_relaxed(quick->epoch_now) ||
+		     load_relaxed(&ring->writer) || !numbers_fit_compact(event)))
+		return false;
+	signal_fence();
+	/* Before our first store, so that a fault on it counts as ours. */
+	fault_head = load_relaxed(quick->fault_head_now);
+	signal_fence();
+	store_relaxed(&ring->writer, THIS_FRAME());
+	signal_fence();
+
+	position = ring->continues_at;
+	end = position + quick->prefix_size + compact_numbers_size(event->id) + text_size(event);
+	if (unlikely(fault_head != quick->fault_head || end > quick->limit ||
+		     !objects_are_announced(thread, event) || !clock_try(quick->clock, &now)))
+		goto give_up;
+	elapsed = now - thread->previous.time;
+	/* After the clock: see switch_ring_read(). */
+	if (unlikely(load_relaxed(quick->switch_head_now) != quick->switch_head ||
+		     elapsed >> (8 * TASK_CLOCK_WIDTH - 1) ||
+		     !ring_reserve(ring, position, end - position)))
+		goto give_up;
+
+	store_quick_record(quick, ring->data + (position & ring->mask), event, now, elapsed);
+	thread->previous.time = now;
+	ring_commit_outermost(ring, end, now);
+	ring_leave_outermost(ring, THIS_FRAME(), end);
+	if (unlikely(load_relaxed(quick->fault_head_now) != fault_head))
+		emit_own_faults(thread, fault_head, end);
+	return true;
+
+give_up:
+	/* Whatever a signal handler has left meanwhile, emit_slowly() publishes. */
+	signal_fence();
+	store_relaxed(&ring->writer, 0);
+	signal_fence();
+	return false;
+}
+
+INLINE void emit(const struct event *event)
+{
+	struct traced_thread *thread = traced_self;
+
+	/* A copy, so that the quick path's event can stay in registers. */
+	if (unlikely(!thread || !emit_quickly(thread, event)))
+		emit_slowly(&(struct event){
+			event->id,
+			{ event->numbers[0], event->numbers[1], event->numbers[2] },
+			event->text,
+			event->text_length });
+}
+
+#endif

@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: MIT */
+/* What the tracer does when the library is loaded, and when the process forks, execs or exits. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "counter/thread_list.h"
+#include "store/folder.h"
+#include "store/upkeep.h"
+#include "tracer/emit.h"
+#include "tracer/process.h"
+#include "tracer/thread.h"
+
+/* False in a child of vfork(), and in one of raw clone() that has yet to emit an event. */
+static bool has_own_trace(void)
+{
+	return tracer_is_on() && process_owns(load_acquire(&tracer.generation)) &&
+	       load_relaxed(&tracer.pid) == getpid();
+}
+
+/* Brings every stream up to date, with totals for the threads that are still running. */
+static void write_out(bool exiting)
+{
+	struct traced_thread *self = traced_thread_self(), *thread;
+	struct writer writer;
+	struct ring *ring;
+
+	if (self) {
+		writer_open(&writer, self, THIS_FRAME(), exiting);
+		traced_thread_write_end(&writer);
+		cds_list_for_each_entry(thread, &tracer.threads, link)
+			if (thread != self && writer.outermost) {
+				traced_thread_write_other_end(&writer, thread);
+				if (ring_upkeep_due(self->ring, writer.time))
+					ring_upkeep(self->ring);
+			}
+		writer_close(&writer);
+	}
+	cds_list_for_each_entry(thread, &tracer.threads, link)
+		if (ring_flush(thread->ring, thread == self) && exiting)
+			ring_unlink(thread->ring);
+	cds_list_for_each_entry(ring, &tracer.stuck_rings, link)
+		ring_flush(ring, true);
+	cds_list_for_each_entry(ring, &tracer.idle_rings, link)
+		if (exiting)
+			ring_unlink(ring);
+}
+
+void lttng_perf_private_before_exec(void)
+{
+	struct shield shield;
+
+	if (!has_own_trace() || shield_depth)
+		return;
+	process_lock(&shield);
+	write_out(false);
+	process_unlock(&shield);
+}
+
+void lttng_perf_private_before_exit(void)
+{
+	struct shield shield;
+
+	/* Under a shield, a crash handler has interrupted the library: leave the rest to recovery.
+	 */
+	if (!has_own_trace() || shield_depth)
+		return;
+	process_lock(&shield);
+	if (!tracer.exited) {
+		store_relaxed(&tracer.exited, true);
+		process_advance_epoch();
+		write_out(true);
+	}
+	process_unlock(&shield);
+}
+
+void lttng_perf_private_in_fork_child(void)
+{
+	struct traced_thread *inherited = traced_self;
+	struct shield shield;
+
+	/* An earlier fork handler, or the other library's wrapper, has been here. */
+	if (process_is_settled())
+		return;
+	shield_raise(&shield);
+	process_forget_parent();
+	/* If a signal handler forked, the code that it interrupted may be reading or writing these.
+	 */
+	thread_list_after_fork();
+	if (inherited)
+		ring_fill_hole(inherited->ring);
+	traced_self = NULL;
+	if (tracer_is_on())
+		traced_thread_attach();
+	shield_lower(&shield);
+}
+
+void lttng_perf_private_before_user_change(uid_t user)
+{
+	struct shield shield;
+
+	if (!has_own_trace() || geteuid() != 0 || user == 0 || user == (uid_t)-1)
+		return;
+	process_lock(&shield);
+	folder_hand_over(user);
+	process_unlock(&shield);
+}
+
+void lttng_perf_private_unloading(int change)
+{
+	if (!tracer_is_on())
+		return;
+	/* The count is raised before the epoch moves, and lowered after it: see writer_open(). */
+	if (change > 0)
+		__atomic_add_fetch(&tracer.unloading, 1, __ATOMIC_SEQ_CST);
+	process_advance_epoch();
+	if (change < 0 && __atomic_sub_fetch(&tracer.unloading, 1, __ATOMIC_SEQ_CST) < 0)
+		store_relaxed(&tracer.unloading, 0);
+}
+
+static void warn_of_unavailable_counters(const struct thread_fields *fields)
+{
+	static char lines[2048];
+	struct text text = TEXT_IN(lines);
+
+	for (unsigned int i = 0; tracer.settings.counters && i < fields->count; i++) {
+		const char *name = tracer.context->fields[i].name;
+		int error = fields->fields[i].status.error;
+		bool last_of_kind =
+			i + 1 == fields->count || fields->fields[i + 1].status.error != error;
+
+		if (fields->fields[i].status.source)
+			continue;
+		text_printf(&text, "%s", name);
+		if (last_of_kind)
+			text_printf(&text, ": not measured: %s\n", counter_trouble(name, error));
+		else
+			text_printf(&text, ", ");
+	}
+	text_disarm(&text);
+	tracer_warn_once_per_run(lines);
+}
+
+static void announce(const struct loaded_object *object, void *writer)
+{
+	writer_announce(writer, object);
+}
+
+static void describe_process(struct traced_thread *thread)
+{
+	struct shield shield;
+	struct writer writer;
+
+	writer_open(&writer, thread, THIS_FRAME(), false);
+	writer_begin_own_work(&writer, &shield);
+	objects_for_each(announce, &writer);
+	warn_of_unavailable_counters(thread->fields);
+	writer_end_own_work(&writer, &shield);
+	writer_close(&writer);
+	emit_calibration(thread);
+}
+
+static void at_exit(int status, void *unused)
+{
+	(void)status;
+	(void)unused;
+	lttng_perf_private_before_exit();
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+	struct traced_thread *thread;
+	struct shield shield;
+
+	shield_raise(&shield);
+	if (!process_prepare()) {
+		thread_prepare();
+		pthread_atfork(NULL, NULL, lttng_perf_private_in_fork_child);
+	}
+	shield_lower(&shield);
+	if (!tracer_start())
+		return;
+
+	shield_raise(&shield);
+	/* Registered this early, and not tied to our object, it runs after every destructor. */
+	on_exit(at_exit, NULL);
+	at_quick_exit(lttng_perf_private_before_exit);
+	thread = traced_thread_attach();
+	shield_lower(&shield);
+	if (thread)
+		describe_process(thread);
+}

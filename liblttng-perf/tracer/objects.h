@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Loaded objects. A thread announces an object in its own stream before its first address there,
+ * so threads share no table, and a plugin is never taken for the one that was there before.
+ */
+#ifndef TRACER_OBJECTS_H
+#define TRACER_OBJECTS_H
+
+#include "store/events.h"
+
+#define KNOWN_OBJECTS_MAX 64
+
+struct address_range {
+	uintptr_t start;
+	uintptr_t size;
+};
+
+struct known_object {
+	struct address_range range;
+	uint64_t fingerprint;
+	uint64_t verified_in; /* an epoch */
+};
+
+struct object_cache {
+	struct address_range hot[2]; /* only the outermost writer uses these */
+	uint64_t hot_in;
+	unsigned int added;
+	struct known_object known[KNOWN_OBJECTS_MAX];
+};
+
+struct loaded_object {
+	struct address_range range;
+	uintptr_t base;
+	const char *path; /* as the loader has it: empty for the program, and maybe relative */
+	const unsigned char *build_id;
+	size_t build_id_size;
+};
+
+INLINE bool range_holds(const struct address_range *range, uint64_t address)
+{
+	return address - range->start < range->size;
+}
+
+INLINE bool objects_hot(const struct object_cache *cache, uint64_t address)
+{
+	return likely(range_holds(&cache->hot[0], address)) || range_holds(&cache->hot[1], address);
+}
+
+/* Finds the program's own path, at start-up. */
+void objects_prepare(void);
+
+/*
+ * Whether the address is in an object that this thread has yet to announce. epoch is 0 while an
+ * object is being unloaded. It takes no lock.
+ */
+bool objects_is_new(struct object_cache *cache, uintptr_t address, uint64_t epoch, bool outermost,
+		    struct loaded_object *object);
+/* Needs a shield. */
+void objects_remember(struct object_cache *cache, const struct loaded_object *object,
+		      uint64_t epoch);
+
+/* Calls write with the object's event. Needs a shield. */
+bool objects_describe(const struct loaded_object *object,
+		      bool (*write)(const struct event *event, void *argument), void *argument);
+/* Takes the loader's lock, so it is only for start-up. */
+void objects_for_each(void (*visit)(const struct loaded_object *object, void *argument),
+		      void *argument);
+
+#endif

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+/* The tracer's state for the process and for each thread. */
+#ifndef TRACER_STATE_H
+#define TRACER_STATE_H
+
+#include "counter/thread_fields.h"
+#include "store/record.h"
+#include "store/ring.h"
+#include "tracer/objects.h"
+
+_Static_assert(COUNTERS_MAX == LAYOUT_COUNTERS_MAX, "a sample holds one value per counter");
+_Static_assert(LTTNG_PERF_UNAVAILABLE == NOT_MEASURED, "values are stored as they are read");
+
+/* The task clock's gain is a signed number of this many bytes. */
+#define TASK_CLOCK_WIDTH 3
+/* The header and counters of a quick record fit this. */
+#define QUICK_PREFIX_MAX 32
+#define QUICK_PATH_OFF UINT64_MAX
+
+/* What must still be as it was at the last record, for only the task clock to have moved. */
+struct quick_path {
+	uint64_t epoch; /* or QUICK_PATH_OFF */
+	const uint64_t *epoch_now;
+	uint64_t fault_head;
+	const uint64_t *fault_head_now;
+	uint64_t switch_head;
+	const uint64_t *switch_head_now;
+	uint64_t limit;
+
+	const struct thread_clock *clock;
+	uint32_t prefix_size; /* 0 if this thread has no quick path */
+	/* The byte before the task clock's gain; 0 if there is no task clock. */
+	uint32_t before_task_clock;
+	unsigned char prefix[QUICK_PREFIX_MAX];
+};
+
+struct traced_thread {
+	struct quick_path quick;
+	struct ring *ring;
+	struct object_cache objects;
+
+	/* The last outermost record's. Quick records move only the time. */
+	struct sample previous;
+	uint64_t previous_read_at;
+	int task_clock; /* the counter that quick records advance, or -1 */
+
+	struct thread *thread;
+	struct thread_fields *fields;
+	unsigned int calibrations_left;
+	struct cds_list_head link;
+};
+
+struct tracer {
+	struct settings settings;
+	struct lttng_perf_context *context;
+	struct counter_layout layout;
+	char program[64];
+
+	/* The rest starts afresh in a forked child, and is under the process lock. */
+	uint64_t generation;
+	pid_t pid;
+	struct cds_list_head threads;
+	struct cds_list_head idle_rings; /* drained, and ready for the next thread */
+	struct cds_list_head stuck_rings; /* could not be drained; left for recovery */
+	bool exited; /* from now on, each event is written out at once */
+	int unloading; /* calls of dlclose in progress */
+};
+
+extern struct tracer tracer;
+/* May be a parent's, in a forked child: the quick path's epoch catches that. */
+extern THREAD_LOCAL struct traced_thread *traced_self;
+
+#endif

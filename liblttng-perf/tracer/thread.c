@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: MIT */
+#include "tracer/thread.h"
+
+#include <limits.h>
+
+#include "base/arena.h"
+#include "base/sys.h"
+#include "counter/read.h"
+#include "counter/thread_list.h"
+#include "store/upkeep.h"
+#include "tracer/private.h"
+#include "tracer/process.h"
+
+/* The first of a thread's upkeeps come before its clock has settled, so measure at several. */
+#define CALIBRATIONS 3
+/* A signal handler's events may come between our vfork() wrapper and the call itself. */
+#define EVENTS_CHECKED_AFTER_VFORK 64
+
+THREAD_LOCAL struct traced_thread *traced_self;
+
+/* The generation in which this thread failed to attach. It does not try again. */
+static THREAD_LOCAL uint64_t refused_in;
+
+static THREAD_LOCAL struct {
+	uint64_t generation;
+	pid_t host;
+	unsigned int checks_left;
+} sharing;
+
+void lttng_perf_private_before_shared_child(bool for_good)
+{
+	if (!tracer_is_on() || thread_memory_sharing() == SHARED_AS_GUEST)
+		return;
+	if (for_good)
+		sharing.checks_left = UINT_MAX;
+	else if (sharing.checks_left != UINT_MAX)
+		sharing.checks_left = EVENTS_CHECKED_AFTER_VFORK;
+	sharing.generation = process_generation();
+	sharing.host = sys_gettid();
+	if (traced_self)
+		traced_self->quick.epoch = QUICK_PATH_OFF;
+}
+
+enum memory_sharing thread_memory_sharing(void)
+{
+	if (likely(!sharing.checks_left))
+		return NOT_SHARED;
+	if (!process_owns(sharing.generation)) {
+		sharing.checks_left = 0;
+		return NOT_SHARED;
+	}
+	if (sys_gettid() != sharing.host)
+		return SHARED_AS_GUEST;
+	sharing.checks_left -= sharing.checks_left != UINT_MAX;
+	return SHARED_AS_HOST;
+}
+
+void traced_thread_write_end(struct writer *writer)
+{
+	struct thread_fields *fields = writer->thread->fields;
+
+	writer->closing = true;
+	for (unsigned int i = 0; i < fields->count; i++)
+		if (fields->fields[i].status.source &&
+		    fields->fields[i].status.coverage < FULL_COVERAGE)
+			__atomic_or_fetch(&fields->status_changes, 1U << i, __ATOMIC_RELAXED);
+	writer_refresh_name(writer);
+	writer_write(writer, &(struct event){ .id = EVENT_THREAD_END });
+	writer->closing = false;
+}
+
+void traced_thread_write_other_end(struct writer *writer, struct traced_thread *other)
+{
+	pid_t tid = other->thread->tid;
+	char name[THREAD_NAME_SIZE] = "";
+	struct sample sample;
+
+	usage_thread_name(tid, name);
+	sample.time = thread_fields_read_other(other->fields, sample.values);
+	writer->closing = false;
+	writer_write_sample(
+		writer,
+		&(struct event){ EVENT_OTHER_THREAD_END,
+				 { (uint64_t)tid, load_relaxed(&other->fields->breaks) },
+				 name,
+				 strlen(name) },
+		&sample);
+}
+
+static void release(struct thread *record, bool self)
+{
+	struct traced_thread *thread = record->traced;
+	struct shield shield;
+	struct writer writer;
+	bool drained;
+
+	if (!thread)
+		return;
+	if (self) {
+		/* Cancellation may have cut a writer short. */
+		writer_open(&writer, thread, THIS_FRAME(), true);
+		traced_thread_write_end(&writer);
+		writer_close(&writer);
+		traced_self = NULL;
+	}
+	/* A thread that vanished in mid-record leaves a ring that only recovery can read. */
+	drained = ring_flush(thread->ring, true) && !thread->ring->writer;
+
+	process_lock(&shield);
+	record->traced = NULL;
+	cds_list_del(&thread->link);
+	cds_list_add(&thread->ring->link, drained ? &tracer.idle_rings : &tracer.stuck_rings);
+	arena_free(thread, sizeof(*thread));
+	process_unlock(&shield);
+}
+
+static struct ring *take_ring(pid_t tid)
+{
+	struct ring *ring;
+
+	if (cds_list_empty(&tracer.idle_rings)) {
+		ring = ring_create(tracer.settings.buffer);
+		if (!ring)
+			return NULL;
+		cds_list_add(&ring->link, &tracer.idle_rings);
+	}
+	ring = cds_list_first_entry(&tracer.idle_rings, struct ring, link);
+	if (!ring_assign(ring, tid, clock_monotonic()))
+		return NULL;
+	cds_list_del(&ring->link);
+	return ring;
+}
+
+static void write_start(struct traced_thread *thread)
+{
+	struct writer writer;
+
+	writer_open(&writer, thread, THIS_FRAME(), true);
+	writer_refresh_name(&writer);
+	writer.closing = true;
+	writer_write(&writer, &(struct event){ .id = EVENT_THREAD_START });
+	writer.closing = false;
+	/* This brings out the counters' statuses, and leaves the time so far to the tracer. */
+	writer_write(&writer, &(struct event){ .id = EVENT_TRACER_END });
+	writer_close(&writer);
+}
+
+static struct traced_thread *attach(void)
+{
+	struct thread *record = thread_attach();
+	struct traced_thread *thread = record ? arena_allocate(sizeof(*thread)) : NULL;
+
+	if (!thread)
+		return NULL;
+	thread->ring = take_ring(record->tid);
+	thread->fields = thread->ring ? thread_fields_get(tracer.context) : NULL;
+	if (!thread->fields) {
+		if (thread->ring)
+			cds_list_add(&thread->ring->link, &tracer.idle_rings);
+		arena_free(thread, sizeof(*thread));
+		return NULL;
+	}
+	thread->thread = record;
+	thread->calibrations_left = CALIBRATIONS;
+	thread_on_release(THREAD_TRACER, release);
+	writer_prepare_quick_path(thread);
+	write_start(thread);
+	cds_list_add_tail(&thread->link, &tracer.threads);
+	record->traced = thread;
+	return thread;
+}
+
+struct traced_thread *traced_thread_attach(void)
+{
+	struct traced_thread *thread;
+	struct shield shield;
+
+	if (refused_in && process_owns(refused_in))
+		return NULL;
+	process_lock(&shield);
+	tracer_enter_process();
+	thread = traced_thread_self(); /* a signal handler may have got here first */
+	if (!thread && !(thread = attach()))
+		refused_in = process_generation();
+	traced_self = thread;
+	process_unlock(&shield);
+	return thread;
+}
+
+static void *start_traced(void *argument)
+{
+	struct thread_start start = *(struct thread_start *)argument;
+
+	arena_free(argument, sizeof(start));
+	traced_thread_attach();
+	return start.routine(start.argument);
+}
+
+bool lttng_perf_private_wrap_thread(struct thread_start *start)
+{
+	struct thread_start *original;
+
+	if (start->routine == start_traced || !tracer_start() ||
+	    !(original = arena_allocate(sizeof(*original))))
+		return false;
+	*original = *start;
+	*start = (struct thread_start){ start_traced, original };
+	return true;
+}
+
+void lttng_perf_private_cancel_thread(const struct thread_start *start)
+{
+	arena_free(start->argument, sizeof(*start));
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* The beginning and the end of a thread's trace. */
+#ifndef TRACER_THREAD_H
+#define TRACER_THREAD_H
+
+#include "tracer/write.h"
+
+INLINE struct traced_thread *traced_thread_self(void)
+{
+	return thread_self() ? thread_record->traced : NULL;
+}
+
+/* Gives the caller counters and a ring. NULL, after a warning, if it cannot have them. */
+struct traced_thread *traced_thread_attach(void);
+
+/* Writes the caller's totals, with each estimate's final coverage. More events may follow. */
+void traced_thread_write_end(struct writer *writer);
+/* Writes the totals of another thread into the caller's stream. Needs the process lock. */
+void traced_thread_write_other_end(struct writer *writer, struct traced_thread *other);
+
+/* A child of vfork() runs on its parent's memory, and must stay out of the parent's ring. */
+enum memory_sharing {
+	NOT_SHARED,
+	SHARED_AS_HOST,
+	SHARED_AS_GUEST
+};
+
+enum memory_sharing thread_memory_sharing(void);
+
+#endif

@@ -1,0 +1,307 @@
+/* SPDX-License-Identifier: MIT */
+#include "tracer/write.h"
+
+#include "counter/read.h"
+#include "kernel/fault_ring.h"
+#include "store/upkeep.h"
+
+/* Storing a record takes tens of nanoseconds, and a page fault ten times that or more. */
+#define FAULT_TIME_MIN 400
+
+static const uint64_t never_changes;
+
+/* One reading of the counters, for a record and the notices that go before it. */
+struct reading {
+	struct sample sample;
+	uint64_t switch_head;
+	uint64_t position;
+};
+
+enum outcome {
+	STORED,
+	INTERRUPTED,
+	NO_ROOM
+};
+
+void writer_open(struct writer *writer, struct traced_thread *thread, uintptr_t frame,
+		 bool take_over)
+{
+	*writer = (struct writer){ .thread = thread, .frame = frame, .outermost = true };
+	if (take_over)
+		ring_take_over(thread->ring, writer->frame);
+	else
+		writer->outermost = ring_enter(thread->ring, writer->frame);
+
+	/* Pairs with process_advance_epoch(): a change of state after this also changes the epoch.
+	 */
+	writer->epoch = load_acquire(&process_page->epoch);
+	if (load_acquire(&tracer.unloading) > 0)
+		writer->epoch = 0;
+	if (!writer->outermost)
+		return;
+	thread->quick.epoch = QUICK_PATH_OFF;
+	if (!writer->epoch || thread->objects.hot_in != writer->epoch)
+		thread->objects.hot[0].size = thread->objects.hot[1].size = 0;
+	thread->objects.hot_in = writer->epoch;
+}
+
+void writer_close(struct writer *writer)
+{
+	struct ring *ring = writer->thread->ring;
+
+	if (writer->outermost)
+		ring_leave_outermost(ring, writer->frame, load_relaxed(&ring->file->head));
+	else
+		ring_leave_nested(ring);
+}
+
+/* Credits the task clock with the time that quick records have added since the last reading. */
+static const struct sample *previous_sample(struct traced_thread *thread)
+{
+	if (thread->task_clock >= 0)
+		thread->previous.values[thread->task_clock] +=
+			thread->previous.time - thread->previous_read_at;
+	thread->previous_read_at = thread->previous.time;
+	return &thread->previous;
+}
+
+static void remember(struct traced_thread *thread, const struct reading *reading)
+{
+	thread->previous.time = thread->previous_read_at = reading->sample.time;
+	for (unsigned int i = 0; i < tracer.layout.count; i++) {
+		const struct thread_field *field = &thread->fields->fields[i];
+
+		thread->previous.values[i] = reading->sample.values[i];
+		if (field->reader == READER_FAULT_RING)
+			thread->quick.fault_head = (reading->sample.values[i] + field->origin) *
+						   sizeof(struct perf_event_header);
+	}
+	thread->quick.switch_head = reading->switch_head;
+}
+
+static enum outcome store(struct writer *writer, const struct event *event, struct reading *reading)
+{
+	struct traced_thread *thread = writer->thread;
+	struct ring *ring = thread->ring;
+	uint64_t position = reading->position, time = reading->sample.time;
+	bool continues = writer->outermost && position == ring->continues_at;
+	char fixed[RECORD_FIXED_MAX + 8];
+	size_t fixed_size = record_encode(fixed, &tracer.layout, event, &reading->sample,
+					  continues ? previous_sample(thread) : NULL);
+	size_t size = fixed_size + text_size(event);
+
+	if (!ring_make_room(ring, position, size, writer->closing, time))
+		return NO_ROOM;
+	if (!ring_reserve(ring, position, size))
+		return INTERRUPTED;
+	ring_copy(ring, position, fixed, fixed_size);
+	if (size > fixed_size) {
+		ring_copy(ring, position + fixed_size, event->text, event->text_length);
+		ring_copy(ring, position + size - 1, "", 1);
+	}
+	reading->position += size;
+	writer->time = time;
+	if (writer->outermost) {
+		remember(thread, reading);
+		ring_commit_outermost(ring, reading->position, time);
+	} else {
+		ring_commit_nested(ring, time);
+	}
+	return STORED;
+}
+
+static enum outcome store_status(struct writer *writer, unsigned int index, struct reading *reading)
+{
+	struct counter_status status = writer->thread->fields->fields[index].status;
+	const char *source = counter_source_name(status.source);
+	char buffer[COUNTER_NAME_MAX + 24];
+	struct text text = TEXT_IN(buffer);
+
+	text_printf(&text, "%s%c%s%c%s", tracer.context->fields[index].name, 0,
+		    source ? source : "", 0, source ? counter_scope_name(status.scope) : "");
+	return store(writer,
+		     &(struct event){ EVENT_COUNTER_STATUS,
+				      { index, status.error, status.coverage },
+				      buffer,
+				      text.length },
+		     reading);
+}
+
+/* Each notice is cleared only once it is stored, so a handler that interrupts us repeats it. */
+static NOINLINE enum outcome store_notices(struct writer *writer, struct reading *reading)
+{
+	struct thread_fields *fields = writer->thread->fields;
+	struct ring *ring = writer->thread->ring;
+	uint32_t breaks = load_relaxed(&fields->breaks),
+		 changes = load_relaxed(&fields->status_changes);
+	uint64_t lost = load_relaxed(&ring->file->lost);
+	enum outcome outcome = STORED;
+
+	/* The break comes first, because every record carries the values that it warns of. */
+	if (breaks) {
+		outcome = store(writer, &(struct event){ .id = EVENT_COUNTER_BREAK, { breaks } },
+				reading);
+		if (outcome == STORED)
+			__atomic_and_fetch(&fields->breaks, ~breaks, __ATOMIC_RELAXED);
+	}
+	if (outcome == STORED && lost != load_relaxed(&ring->lost_reported)) {
+		outcome = store(writer, &(struct event){ .id = EVENT_LOST, { lost } }, reading);
+		if (outcome == STORED)
+			store_relaxed(&ring->lost_reported, lost);
+	}
+	for (unsigned int i = 0; outcome == STORED && i < fields->count; i++) {
+		if (changes & 1U << i && (outcome = store_status(writer, i, reading)) == STORED)
+			__atomic_and_fetch(&fields->status_changes, ~(1U << i), __ATOMIC_RELAXED);
+	}
+	return outcome;
+}
+
+static bool has_notices(const struct traced_thread *thread)
+{
+	return load_relaxed(&thread->fields->breaks) |
+		       load_relaxed(&thread->fields->status_changes) ||
+	       load_relaxed(&thread->ring->file->lost) !=
+		       load_relaxed(&thread->ring->lost_reported);
+}
+
+/* Whether storing the record has faulted. More faults than it can cause are a signal handler's. */
+static bool store_faulted(struct thread_fields *fields, const struct sample *sample,
+			  uint64_t read_at)
+{
+	for (unsigned int i = 0; i < fields->count; i++) {
+		const struct thread_field *field = &fields->fields[i];
+
+		if (field->reader == READER_FAULT_RING &&
+		    fault_ring_count(&field->fault_ring) - field->origin - sample->values[i] - 1 <
+			    OWN_FAULTS_MAX)
+			return true;
+	}
+	return fields->polls_faults && clock_now(&fields->clock) - read_at > FAULT_TIME_MIN;
+}
+
+static bool write_once(struct writer *writer, const struct event *event, bool *faulted)
+{
+	struct traced_thread *thread = writer->thread;
+	struct thread_fields *fields = thread->fields;
+	struct reading reading;
+	enum outcome outcome;
+	uint64_t read_at;
+
+	do {
+		struct moment moment;
+
+		reading.position = ring_position(thread->ring, writer->outermost);
+		moment = thread_fields_read(fields, reading.sample.values);
+		reading.sample.time = max_u64(moment.time, ring_latest_time(thread->ring));
+		reading.switch_head = moment.switch_head;
+		read_at = fields->polls_faults ? clock_now(&fields->clock) : 0;
+
+		outcome = unlikely(has_notices(thread)) && event->id != EVENT_THREAD_START
+				  ? store_notices(writer, &reading)
+				  : STORED;
+		if (outcome == STORED)
+			outcome = store(writer, event, &reading);
+	} while (outcome == INTERRUPTED);
+
+	*faulted = outcome == STORED && store_faulted(fields, &reading.sample, read_at) &&
+		   load_relaxed(&thread->ring->reserve) == reading.position;
+	return outcome == STORED;
+}
+
+bool writer_write(struct writer *writer, const struct event *event)
+{
+	bool faulted, written = write_once(writer, event, &faulted);
+
+	/* Ring pages fault at their first use, and again after the kernel has written them back. */
+	for (int rounds = 2; faulted && rounds; rounds--)
+		write_once(writer, &(struct event){ .id = EVENT_TRACER_END }, &faulted);
+	return written;
+}
+
+void writer_write_sample(struct writer *writer, const struct event *event, struct sample *sample)
+{
+	struct ring *ring = writer->thread->ring;
+	struct reading reading = { .sample = *sample };
+
+	reading.position = ring_position(ring, writer->outermost);
+	reading.sample.time = max_u64(sample->time, ring_latest_time(ring));
+	/* Neither this record nor the next may be relative to the one before. */
+	ring->continues_at = NO_POSITION;
+	store(writer, event, &reading);
+	ring->continues_at = NO_POSITION;
+}
+
+void writer_refresh_name(const struct writer *writer)
+{
+	char name[THREAD_NAME_SIZE] = "";
+
+	usage_thread_name(0, name);
+	ring_set_name(writer->thread->ring, name);
+}
+
+void writer_begin_own_work(struct writer *writer, struct shield *shield)
+{
+	shield_raise(shield);
+	writer_write(writer, &(struct event){ .id = EVENT_TRACER_BEGIN });
+}
+
+void writer_end_own_work(struct writer *writer, const struct shield *shield)
+{
+	writer_write(writer, &(struct event){ .id = EVENT_TRACER_END });
+	shield_lower(shield);
+}
+
+static bool write_object(const struct event *event, void *writer)
+{
+	return writer_write(writer, event);
+}
+
+void writer_announce(struct writer *writer, const struct loaded_object *object)
+{
+	if (objects_describe(object, write_object, writer))
+		objects_remember(&writer->thread->objects, object, writer->epoch);
+}
+
+void writer_prepare_quick_path(struct traced_thread *thread)
+{
+	const struct thread_fields *fields = thread->fields;
+	struct quick_path *quick = &thread->quick;
+	unsigned int size = COMPACT_HEADER_SIZE, fault_rings = 0;
+
+	quick->epoch = QUICK_PATH_OFF;
+	quick->epoch_now = &process_page->epoch;
+	quick->clock = &fields->clock;
+	quick->fault_head_now = quick->switch_head_now = &never_changes;
+	if (fields->switches.mapping.page)
+		quick->switch_head_now = event_data_head(&fields->switches.mapping);
+	thread->task_clock = -1;
+
+	for (unsigned int i = 0; i < fields->count; size += tracer.layout.widths[i++]) {
+		const struct thread_field *field = &fields->fields[i];
+
+		if (size + tracer.layout.widths[i] > QUICK_PREFIX_MAX)
+			return;
+		if (field->reader == READER_NONE)
+			memset(quick->prefix + size, 0xff, tracer.layout.widths[i]);
+		if (field->reader == READER_FAULT_RING) {
+			quick->fault_head_now = event_data_head(&field->fault_ring);
+			fault_rings++;
+		}
+		if (field->reader == READER_TASK_CLOCK) {
+			quick->before_task_clock = size - 1;
+			thread->task_clock = (int)i;
+		}
+	}
+	quick->prefix_size = fields->all_in_memory && fault_rings <= 1 ? size : 0;
+}
+
+void writer_allow_quick_path(const struct writer *writer)
+{
+	struct traced_thread *thread = writer->thread;
+
+	if (!writer->outermost || !writer->epoch || !thread->quick.prefix_size ||
+	    has_notices(thread) || load_relaxed(&tracer.exited))
+		return;
+	thread->quick.limit = ring_quick_limit(thread->ring);
+	thread->quick.epoch = writer->epoch;
+}
