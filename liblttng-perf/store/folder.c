@@ -98,8 +98,6 @@ void folder_start_output(const char *path, uint64_t max_size)
 	struct text text = text_in(folder.path, sizeof(folder.path) - OWN_NAME_SIZE);
 
 	text_printf(&text, "%s", path);
-	while (text.length > 1 && folder.path[text.length - 1] == '/')
-		folder.path[--text.length] = '\0';
 	folder.output_length = text.length;
 	folder.max_size = max_size;
 	folder.output_error = text.truncated ? -ENAMETOOLONG : folder_make(folder.path);

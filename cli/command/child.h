@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* Runs the traced program, passes signals on to it, and waits for it and its daemons. */
+#ifndef COMMAND_CHILD_H
+#define COMMAND_CHILD_H
+
+#include <signal.h>
+#include <sys/types.h>
+
+#include "base/compiler.h"
+
+struct child {
+	pid_t pid;
+	sigset_t awaited;
+	sigset_t original_mask;
+};
+
+/* Returns 0, or after a complaint the status for record to end with. */
+int child_start(struct child *child, char **argv);
+/* Returns the program's status, or 128 plus its signal. */
+int child_wait(struct child *child, bool follow_daemons, bool quiet);
+/* Lets signals act on this process again. */
+void child_release_signals(const struct child *child);
+
+#endif

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: MIT */
+#include "profile/histogram.h"
+
+#include <glib.h>
+
+#define STEP_BITS 6
+#define STEPS (1U << STEP_BITS)
+/* Octave 0 holds 0 to 63 exactly. Octave n holds values of n + 6 bits, in 64 steps. */
+#define OCTAVES (64 - STEP_BITS + 1)
+
+static void add_to_octaves(struct histogram *histogram, uint64_t value)
+{
+	unsigned int octave = value < STEPS ? 0 : 64 - STEP_BITS - (unsigned int)__builtin_clzll(value);
+
+	if (unlikely(!histogram->octaves[octave]))
+		histogram->octaves[octave] = g_new0(uint64_t, STEPS);
+	histogram->octaves[octave][(octave ? value >> (octave - 1) : value) % STEPS]++;
+}
+
+static void add_exactly(struct histogram *histogram, uint64_t value)
+{
+	uint64_t place = histogram->count;
+
+	if (!(place & (place - 1)))
+		histogram->exact = g_renew(uint64_t, histogram->exact, place ? 2 * place : 1);
+	for (; place && histogram->exact[place - 1] > value; place--)
+		histogram->exact[place] = histogram->exact[place - 1];
+	histogram->exact[place] = value;
+}
+
+void histogram_add(struct histogram *histogram, uint64_t value)
+{
+	if (unlikely(histogram->count == HISTOGRAM_EXACT_MAX)) {
+		histogram->octaves = g_new0(uint64_t *, OCTAVES);
+		for (size_t i = 0; i < HISTOGRAM_EXACT_MAX; i++)
+			add_to_octaves(histogram, histogram->exact[i]);
+		g_clear_pointer(&histogram->exact, g_free);
+	}
+	if (likely(histogram->octaves))
+		add_to_octaves(histogram, value);
+	else
+		add_exactly(histogram, value);
+	histogram->min = histogram->count++ ? min_u64(histogram->min, value) : value;
+	histogram->max = max_u64(histogram->max, value);
+}
+
+static uint64_t middle_of(unsigned int octave, unsigned int step)
+{
+	uint64_t width = octave ? (uint64_t)1 << (octave - 1) : 1;
+
+	return ((octave ? STEPS : 0) + step) * width + width / 2;
+}
+
+uint64_t histogram_percentile(const struct histogram *histogram, unsigned int percent)
+{
+	uint64_t rank = max_u64((histogram->count * percent + 99) / 100, 1), seen = 0;
+
+	if (!histogram->octaves)
+		return histogram->exact[rank - 1];
+	for (unsigned int octave = 0; octave < OCTAVES; octave++)
+		for (unsigned int step = 0; histogram->octaves[octave] && step < STEPS; step++)
+			if ((seen += histogram->octaves[octave][step]) >= rank)
+				return CLAMP(middle_of(octave, step), histogram->min, histogram->max);
+	return histogram->max;
+}
+
+void histogram_clear(struct histogram *histogram)
+{
+	for (unsigned int octave = 0; histogram->octaves && octave < OCTAVES; octave++)
+		g_free(histogram->octaves[octave]);
+	g_free(histogram->octaves);
+	g_free(histogram->exact);
+	*histogram = (struct histogram){ 0 };
+}

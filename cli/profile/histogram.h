@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* Percentiles of durations in bounded memory: exact for a few values, then within 1%. */
+#ifndef PROFILE_HISTOGRAM_H
+#define PROFILE_HISTOGRAM_H
+
+#include "base/compiler.h"
+
+#define HISTOGRAM_EXACT_MAX 64
+
+struct histogram {
+	uint64_t count;
+	uint64_t min;
+	uint64_t max;
+	uint64_t *exact; /* until there are too many */
+	uint64_t **octaves;
+};
+
+void histogram_add(struct histogram *histogram, uint64_t value);
+/* By nearest rank. The histogram must not be empty. */
+uint64_t histogram_percentile(const struct histogram *histogram, unsigned int percent);
+void histogram_clear(struct histogram *histogram);
+
+#endif

@@ -1,0 +1,255 @@
+/* SPDX-License-Identifier: MIT */
+#include "profile/measure.h"
+
+#include <string.h>
+
+static bool is_available(const struct profile *profile, unsigned int column)
+{
+	return column == WALL || profile->counters[column].counted_time > 0;
+}
+
+static struct amount amount_of(const struct profile *profile, unsigned int column, uint64_t value,
+			       bool has_gap)
+{
+	if (!is_available(profile, column) || (has_gap && !value))
+		return (struct amount){ 0, AMOUNT_UNKNOWN };
+	return (struct amount){ value, has_gap ? AMOUNT_AT_LEAST : AMOUNT_KNOWN };
+}
+
+struct amounts amounts_of_thread(const struct profile *profile, const struct profile_thread *thread)
+{
+	struct amounts amounts = { 0 };
+
+	for (unsigned int column = 0; column < profile->columns; column++)
+		amounts.of[column] = amount_of(profile, column, thread->totals[column],
+					       thread->gaps & COLUMN_BIT(column));
+	return amounts;
+}
+
+struct amounts amounts_of_self(const struct profile *profile, const struct span *span)
+{
+	struct amounts amounts = { 0 };
+
+	for (unsigned int column = 0; column < profile->columns; column++)
+		amounts.of[column] = amount_of(profile, column, span->tallies[column].self,
+					       span->self_gaps & COLUMN_BIT(column));
+	return amounts;
+}
+
+struct amounts amounts_of_total(const struct profile *profile, const struct span *span)
+{
+	struct amounts amounts = { 0 };
+
+	if (span->key.subject->kind == KIND_UNATTRIBUTED)
+		return amounts_of_self(profile, span);
+	/* Self can be the larger, as it keeps the measured parts of spans that total leaves out. */
+	for (unsigned int column = 0; column < profile->columns; column++) {
+		const struct tally *tally = &span->tallies[column];
+
+		amounts.of[column] =
+			amount_of(profile, column, max_u64(tally->total, tally->self), tally->unmeasured);
+	}
+	return amounts;
+}
+
+struct amounts amounts_none(const struct profile *profile)
+{
+	struct amounts amounts = { 0 };
+
+	for (unsigned int column = 0; column < profile->columns; column++)
+		amounts.of[column] = amount_of(profile, column, 0, false);
+	return amounts;
+}
+
+void amounts_add(const struct profile *profile, struct amounts *sum, const struct amounts *more)
+{
+	for (unsigned int column = 0; column < profile->columns; column++) {
+		const struct amount *a = &sum->of[column], *b = &more->of[column];
+
+		sum->of[column] = amount_of(profile, column, a->value + b->value,
+					    a->state != AMOUNT_KNOWN || b->state != AMOUNT_KNOWN);
+	}
+}
+
+static struct amount named(const struct profile *profile, const struct amounts *amounts, const char *name)
+{
+	int column = profile_column(profile, name);
+
+	return column == NO_COLUMN ? (struct amount){ 0 } : amounts->of[column];
+}
+
+static struct amount difference(struct amount a, struct amount b)
+{
+	if (a.state != AMOUNT_KNOWN || b.state != AMOUNT_KNOWN)
+		return (struct amount){ 0 };
+	return (struct amount){ excess_u64(a.value, b.value), AMOUNT_KNOWN };
+}
+
+struct time_split split_time(const struct profile *profile, const struct amounts *amounts)
+{
+	struct time_split split = { .cpu = named(profile, amounts, "task-clock"),
+				    .preempted = named(profile, amounts, "preempted-time") };
+
+	split.off_cpu = difference(amounts->of[WALL], split.cpu);
+	split.blocked = difference(split.off_cpu, split.preempted);
+	return split;
+}
+
+struct amount span_percentile(const struct span *span, unsigned int percent)
+{
+	if (!span->count)
+		return (struct amount){ 0 };
+	return (struct amount){ percent == 100 ? span->durations.max
+					       : histogram_percentile(&span->durations, percent),
+				AMOUNT_KNOWN };
+}
+
+/* Both counters must have the same modifier, such as ":u". */
+static void add_ratio(const struct profile *profile, GArray *ratios, int numerator, const char *stem,
+		      const char *denominator, const char *suffix, double scale)
+{
+	const char *name = profile->counters[numerator].name, *modifier = name + strcspn(name, ":");
+	g_autofree char *other = g_strconcat(denominator, modifier, NULL);
+	struct ratio ratio = { .numerator = numerator, .denominator = profile_column(profile, other), .scale = scale };
+
+	g_snprintf(ratio.name, sizeof(ratio.name), "%s%s%s", stem, suffix, modifier);
+	if (ratio.denominator != NO_COLUMN && is_available(profile, (unsigned int)numerator) &&
+	    is_available(profile, (unsigned int)ratio.denominator))
+		g_array_append_val(ratios, ratio);
+}
+
+GArray *profile_ratios(const struct profile *profile)
+{
+	GArray *ratios = g_array_new(false, false, sizeof(struct ratio));
+
+	for (int column = WALL + 1; column < (int)profile->columns; column++) {
+		const char *name = profile->counters[column].name;
+		g_autofree char *stem = g_strndup(name, strcspn(name, ":")), *accesses = NULL;
+
+		if (!strcmp(stem, "instructions"))
+			add_ratio(profile, ratios, column, "ipc", "cycles", "", 1);
+		if (!g_str_has_suffix(stem, "-misses"))
+			continue;
+		stem[strlen(stem) - strlen("-misses")] = '\0';
+		if (!strcmp(stem, "cache"))
+			accesses = g_strdup("cache-references");
+		else
+			accesses = g_strconcat(stem, g_str_has_suffix(stem, "ch") ? "es" : "s", NULL);
+		add_ratio(profile, ratios, column, stem, accesses, "-miss-percent", 100);
+		add_ratio(profile, ratios, column, stem, "instructions", "-mpki", 1000);
+	}
+	return ratios;
+}
+
+bool ratio_value(const struct ratio *ratio, const struct amounts *amounts, double *value)
+{
+	struct amount above = amounts->of[ratio->numerator], below = amounts->of[ratio->denominator];
+
+	if (above.state != AMOUNT_KNOWN || below.state != AMOUNT_KNOWN || !below.value)
+		return false;
+	*value = ratio->scale * (double)above.value / (double)below.value;
+	return true;
+}
+
+static unsigned int commonest(const unsigned int *counts, unsigned int first, unsigned int end)
+{
+	unsigned int best = first;
+
+	for (unsigned int i = first; i < end; i++)
+		best = counts[i] > counts[best] ? i : best;
+	return best;
+}
+
+G_GNUC_PRINTF(2, 3) static void add_clause(GString *note, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_string_append(note, note->len ? "; " : "");
+	g_string_append_vprintf(note, format, arguments);
+	va_end(arguments);
+}
+
+static void describe_limits(const struct profile_counter *counter, const struct counter_verdict *verdict,
+			    GString *note)
+{
+	if (verdict->estimated)
+		add_clause(note, "estimate: it shared the PMU, and counted %.0f%% of the time",
+			   100 * verdict->coverage);
+	if (counter->by_scope[SCOPE_USER] && strstr(counter->name, "faults") && !strchr(counter->name, ':'))
+		add_clause(note, "user mode only: faults inside system calls are not seen (%s:uk sees them)",
+			   counter->name);
+	else if (counter->by_scope[SCOPE_USER])
+		add_clause(note, "user mode only");
+	if (counter->by_scope[SCOPE_USER] && counter->by_scope[SCOPE_ALL])
+		add_clause(note, "but %u threads count kernel mode too", counter->by_scope[SCOPE_ALL]);
+	for (unsigned int source = SOURCE_NONE + 1; source < SOURCE_COUNT; source++)
+		if (source != verdict->source && counter->by_source[source])
+			add_clause(note, "%u threads read it by %s", counter->by_source[source],
+				   counter_source_name(source));
+	if (counter->by_source[SOURCE_NONE])
+		add_clause(note, "not measured on %u threads: %s", counter->by_source[SOURCE_NONE],
+			   counter->error ? counter_trouble(counter->name, counter->error)
+					  : "it was not asked for");
+	if (counter->per_cpu)
+		add_clause(note, "the whole CPU, other processes included; spans that changed CPU are left out");
+	else if (counter->with_gaps && !strcmp(counter->name, "preempted-time"))
+		add_clause(note, "has gaps on %u threads, which switched too often between two events",
+			   counter->with_gaps);
+	else if (counter->with_gaps)
+		add_clause(note, "has gaps on %u threads", counter->with_gaps);
+}
+
+bool counter_is_estimated(const struct profile_counter *counter)
+{
+	return counter->covered_time < counter->counted_time;
+}
+
+struct counter_verdict counter_verdict(const struct profile_counter *counter)
+{
+	struct counter_verdict verdict = { .available = counter->counted_time > 0 };
+	GString *note = g_string_new("");
+
+	if (verdict.available) {
+		verdict.estimated = counter_is_estimated(counter);
+		verdict.coverage = counter->covered_time / counter->counted_time;
+		verdict.source = commonest(counter->by_source, SOURCE_NONE + 1, SOURCE_COUNT);
+		verdict.scope = commonest(counter->by_scope, 0, SCOPE_COUNT);
+		describe_limits(counter, &verdict, note);
+	} else {
+		add_clause(note, "%s",
+			   counter->error ? counter_trouble(counter->name, counter->error)
+					  : "no thread recorded it");
+	}
+	verdict.note = g_string_free(note, false);
+	return verdict;
+}
+
+struct overhead profile_overhead(const struct profile *profile)
+{
+	struct overhead overhead = { 0 };
+	struct amounts sum = amounts_none(profile);
+	struct amount cpu;
+
+	for (guint i = 0; i < profile->threads->len; i++) {
+		const struct profile_thread *thread = profile->threads->pdata[i];
+		struct amounts amounts = amounts_of_thread(profile, thread);
+
+		amounts_add(profile, &sum, &amounts);
+		overhead.writing += thread->tracer_time;
+	}
+	if (profile->event_cost > 0)
+		overhead.events =
+			(struct amount){ (uint64_t)(profile->event_cost * (double)profile->events), AMOUNT_KNOWN };
+	cpu = split_time(profile, &sum).cpu;
+	overhead.of_cpu = cpu.state != AMOUNT_UNKNOWN;
+	overhead.of = overhead.of_cpu ? cpu.value : sum.of[WALL].value;
+	return overhead;
+}
+
+const char *span_kind_name(enum span_kind kind)
+{
+	static const char *const names[] = { "region", "function", "lock", "io", "sleep", "memory", "" };
+
+	return names[kind];
+}

@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: MIT */
+#include "profile/profile.h"
+
+#include <string.h>
+
+/* A badly damaged trace could have one for every packet. */
+#define PROBLEMS_MAX 20
+
+static guint hash_place(const struct code_place *place)
+{
+	return g_direct_hash(place->object) * 31 + (guint)(place->offset ^ place->offset >> 32);
+}
+
+static bool same_place(const struct code_place *a, const struct code_place *b)
+{
+	return a->object == b->object && a->offset == b->offset;
+}
+
+static guint hash_object(const void *object)
+{
+	return g_str_hash(((const struct profile_object *)object)->path);
+}
+
+static gboolean same_object(const void *first, const void *second)
+{
+	const struct profile_object *a = first, *b = second;
+
+	return !strcmp(a->path, b->path) && !strcmp(a->build_id, b->build_id);
+}
+
+static guint hash_subject(const void *key)
+{
+	const struct subject *subject = key;
+
+	return subject->kind == KIND_FUNCTION ? hash_place(&subject->place) : g_str_hash(subject->name);
+}
+
+static gboolean same_subject(const void *first, const void *second)
+{
+	const struct subject *a = first, *b = second;
+
+	return a->kind == b->kind &&
+	       (a->kind == KIND_FUNCTION ? same_place(&a->place, &b->place) : !strcmp(a->name, b->name));
+}
+
+static guint hash_span(const void *span)
+{
+	const struct span_key *key = span;
+
+	return (g_direct_hash(key->subject) * 31 + g_direct_hash(key->group)) * 31 + hash_place(&key->caller);
+}
+
+static gboolean same_span(const void *first, const void *second)
+{
+	const struct span_key *a = first, *b = second;
+
+	return a->subject == b->subject && a->group == b->group && same_place(&a->caller, &b->caller);
+}
+
+static void free_span(void *span)
+{
+	histogram_clear(&((struct span *)span)->durations);
+	g_free(span);
+}
+
+struct profile *profile_new(enum grouping grouping)
+{
+	struct profile *profile = g_new0(struct profile, 1);
+
+	profile->grouping = grouping;
+	profile->columns = 1;
+	profile->counters[WALL] = (struct profile_counter){ .name = "duration", .is_time = true };
+	profile->problems = g_ptr_array_new_with_free_func(g_free);
+	profile->processes = g_ptr_array_new_with_free_func(g_free);
+	profile->threads = g_ptr_array_new_with_free_func(g_free);
+	profile->spans = g_ptr_array_new_with_free_func(free_span);
+	profile->objects = g_hash_table_new_full(hash_object, same_object, g_free, NULL);
+	profile->subjects = g_hash_table_new_full(hash_subject, same_subject, g_free, NULL);
+	profile->span_index = g_hash_table_new(hash_span, same_span);
+	profile->strings = g_string_chunk_new(4096);
+	return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+	g_ptr_array_unref(profile->problems);
+	g_ptr_array_unref(profile->processes);
+	g_ptr_array_unref(profile->threads);
+	g_ptr_array_unref(profile->spans);
+	g_hash_table_unref(profile->objects);
+	g_hash_table_unref(profile->subjects);
+	g_hash_table_unref(profile->span_index);
+	g_string_chunk_free(profile->strings);
+	g_free(profile);
+}
+
+const char *profile_string(struct profile *profile, const char *string)
+{
+	return g_string_chunk_insert_const(profile->strings, string);
+}
+
+void profile_problem(struct profile *profile, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (profile->problems->len < PROBLEMS_MAX)
+		g_ptr_array_add(profile->problems, g_strdup_vprintf(format, arguments));
+	else if (profile->problems->len == PROBLEMS_MAX)
+		g_ptr_array_add(profile->problems, g_strdup("there are more problems than these"));
+	va_end(arguments);
+}
+
+int profile_column(const struct profile *profile, const char *name)
+{
+	for (unsigned int column = WALL + 1; column < profile->columns; column++)
+		if (!strcmp(profile->counters[column].name, name))
+			return (int)column;
+	return NO_COLUMN;
+}
+
+int profile_add_counter(struct profile *profile, const char *name)
+{
+	const char *on_cpu = text_after_word(name, "cpu:"), *event = on_cpu ? on_cpu : name;
+	int column = profile_column(profile, name);
+
+	if (column != NO_COLUMN || profile->columns == COLUMNS_MAX)
+		return column;
+	profile->counters[profile->columns] = (struct profile_counter){
+		.name = profile_string(profile, name),
+		.is_time = text_after_word(event, "task-clock") || text_after_word(event, "cpu-clock") ||
+			   text_after_word(event, "preempted-time"),
+		.per_cpu = on_cpu,
+	};
+	return (int)profile->columns++;
+}
+
+const struct profile_object *profile_object(struct profile *profile, const char *path,
+					    const char *build_id)
+{
+	struct profile_object wanted = { profile_string(profile, path), profile_string(profile, build_id) };
+	struct profile_object *object = g_hash_table_lookup(profile->objects, &wanted);
+
+	if (!object) {
+		object = g_memdup2(&wanted, sizeof(wanted));
+		g_hash_table_add(profile->objects, object);
+	}
+	return object;
+}
+
+struct subject *profile_subject(struct profile *profile, enum span_kind kind, const char *name,
+				struct code_place place)
+{
+	struct subject wanted = { .kind = kind, .name = name, .place = place };
+	struct subject *subject = g_hash_table_lookup(profile->subjects, &wanted);
+
+	if (!subject && kind == KIND_REGION && profile->region_names >= REGION_NAMES_MAX) {
+		wanted.name = "(other regions)";
+		subject = g_hash_table_lookup(profile->subjects, &wanted);
+		if (!subject)
+			profile_problem(profile,
+					"more than %d region names: the rest share the row '%s'. Put ids in "
+					"lttng_perf_region_tag(), not in names",
+					REGION_NAMES_MAX, wanted.name);
+	}
+	if (subject)
+		return subject;
+	profile->region_names += kind == KIND_REGION;
+	wanted.name = wanted.name ? profile_string(profile, wanted.name) : NULL;
+	subject = g_memdup2(&wanted, sizeof(wanted));
+	g_hash_table_add(profile->subjects, subject);
+	return subject;
+}
+
+struct span *profile_span(struct profile *profile, const struct span_key *key)
+{
+	struct span *span = g_hash_table_lookup(profile->span_index, key);
+
+	if (!span) {
+		span = g_malloc0(sizeof(*span) + profile->columns * sizeof(span->tallies[0]));
+		span->key = *key;
+		g_hash_table_add(profile->span_index, span);
+		g_ptr_array_add(profile->spans, span);
+	}
+	return span;
+}

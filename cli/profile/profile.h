@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: MIT */
+/* What a trace adds up to. Readers fill it, views print it. */
+#ifndef PROFILE_PROFILE_H
+#define PROFILE_PROFILE_H
+
+#include <glib.h>
+
+#include "base/settings.h"
+#include "counter/field.h"
+#include "profile/histogram.h"
+
+/* Amounts are kept in columns: the wall time, then each counter. */
+#define WALL 0
+#define COLUMNS_MAX (1 + COUNTERS_MAX)
+#define NO_COLUMN (-1)
+#define COLUMN_BIT(column) ((uint64_t)1 << (column))
+
+/* The rows for time outside any span. */
+#define KIND_UNATTRIBUTED KIND_COUNT
+/* More distinct names than this share one row. */
+#define REGION_NAMES_MAX 100000
+
+enum grouping {
+	BY_NAME,
+	BY_THREAD,
+	BY_PROCESS,
+	BY_CALLER,
+	BY_HOST
+};
+
+/* A number, or what is known of it. */
+struct amount {
+	uint64_t value;
+	enum {
+		AMOUNT_UNKNOWN,
+		AMOUNT_AT_LEAST, /* some of it was not measured */
+		AMOUNT_KNOWN
+	} state;
+};
+
+struct profile_counter {
+	const char *name;
+	bool is_time;
+	bool per_cpu;
+	/* Counts of threads. */
+	unsigned int by_source[SOURCE_COUNT];
+	unsigned int by_scope[SCOPE_COUNT];
+	unsigned int with_gaps;
+	int error; /* of a thread that could not count it */
+	double covered_time, counted_time; /* wall time, with and without the coverage as weight */
+};
+
+struct profile_object {
+	const char *path;
+	const char *build_id;
+};
+
+/* A place in the code. Without an object, offset is a bare address. */
+struct code_place {
+	const struct profile_object *object;
+	uint64_t offset;
+};
+
+struct code_name {
+	const char *function;
+	const char *location; /* file:line, or the object's name */
+};
+
+struct profile_process {
+	const char *host;
+	const char *program;
+	int pid;
+	bool running;
+};
+
+struct profile_thread {
+	const struct profile_process *process;
+	int tid;
+	char name[16];
+	bool complete; /* if not, its totals stop at its last event */
+	uint64_t started_at;
+	uint64_t tracer_time;
+	uint64_t gaps; /* COLUMN_BITs */
+	uint64_t totals[];
+};
+
+/* A function, a region name or a libc call. */
+struct subject {
+	enum span_kind kind;
+	const char *name;
+	struct code_place place; /* these two are a function's own */
+	const char *location;
+	/* For the thread being replayed. */
+	unsigned int open;
+	unsigned int parked;
+};
+
+struct tally {
+	uint64_t total;
+	uint64_t self;
+	uint64_t unmeasured; /* spans left out of total */
+};
+
+struct span_key {
+	struct subject *subject;
+	const void *group; /* a thread, a process or a host name, as grouped; else NULL */
+	struct code_place caller; /* when grouped by caller */
+};
+
+/* One row of the report. */
+struct span {
+	struct span_key key;
+	uint64_t count;
+	uint64_t unfinished;
+	unsigned int open; /* for the thread being replayed */
+	struct histogram durations;
+	struct code_place slowest_caller;
+	struct code_name caller; /* the key's, or else the slowest caller of a region or call */
+	uint64_t self_gaps; /* COLUMN_BITs */
+	struct tally tallies[];
+};
+
+struct profile {
+	enum grouping grouping;
+	unsigned int columns;
+	struct profile_counter counters[COLUMNS_MAX]; /* by column */
+
+	uint64_t events;
+	uint64_t lost_events;
+	double event_cost; /* ns; 0 if the trace has no calibration */
+	GPtrArray *problems; /* of strings */
+
+	GPtrArray *processes;
+	GPtrArray *threads;
+	GPtrArray *spans;
+
+	GHashTable *objects, *subjects, *span_index;
+	GStringChunk *strings;
+	unsigned int region_names;
+};
+
+struct profile *profile_new(enum grouping grouping);
+void profile_free(struct profile *profile);
+
+const char *profile_string(struct profile *profile, const char *string);
+G_GNUC_PRINTF(2, 3) void profile_problem(struct profile *profile, const char *format, ...);
+
+/* All counters come before the first thread. NO_COLUMN if there are too many. */
+int profile_add_counter(struct profile *profile, const char *name);
+int profile_column(const struct profile *profile, const char *name);
+
+const struct profile_object *profile_object(struct profile *profile, const char *path,
+					    const char *build_id);
+/* A function is known by its place, and anything else by its name. */
+struct subject *profile_subject(struct profile *profile, enum span_kind kind, const char *name,
+				struct code_place place);
+struct span *profile_span(struct profile *profile, const struct span_key *key);
+
+#endif

@@ -1,0 +1,273 @@
+/* SPDX-License-Identifier: MIT */
+#include "profile/stack.h"
+
+#include <string.h>
+
+#define PARKED_MAX 8192
+/* In tags of 16 bytes. A frame further off than this is more likely on another stack. */
+#define UNWIND_REACH 4096
+
+void stack_init(struct span_stack *stack, struct profile *profile, struct profile_thread *thread,
+		const void *group)
+{
+	struct span_key key = {
+		.subject = profile_subject(profile, KIND_UNATTRIBUTED, "unattributed", (struct code_place){ 0 }),
+		.group = group,
+	};
+	size_t frame_size = sizeof(struct frame) + profile->columns * sizeof(uint64_t);
+
+	*stack = (struct span_stack){
+		.profile = profile,
+		.thread = thread,
+		.unattributed = profile_span(profile, &key),
+		.frames = g_array_new(false, false, (guint)frame_size),
+		.parked = g_array_new(false, false, (guint)frame_size),
+		.frame_size = frame_size,
+	};
+	stack->top_span = stack->unattributed;
+}
+
+static struct subject *subject_of(const struct frame *frame)
+{
+	return frame->span->key.subject;
+}
+
+static struct frame *frame_at(const struct span_stack *stack, size_t index)
+{
+	return stack_frame(stack, stack->frames, index);
+}
+
+static void note_top(struct span_stack *stack)
+{
+	stack->top_span = stack->frames->len ? stack_top(stack)->span : stack->unattributed;
+}
+
+void stack_gap(struct span_stack *stack, unsigned int column)
+{
+	stack->gap_serials[column] = ++stack->serial;
+	stack->top_span->self_gaps |= COLUMN_BIT(column);
+}
+
+void stack_first_value(struct span_stack *stack, unsigned int column, uint64_t value, uint64_t stretch)
+{
+	double rate = (double)value / (double)max_u64(stack->thread->totals[WALL], 1);
+	uint64_t recent = min_u64((uint64_t)(rate * (double)stretch), value);
+
+	for (size_t i = 0; i < stack->frames->len; i++)
+		frame_at(stack, i)->base[column] =
+			min_u64((uint64_t)(rate * (double)frame_at(stack, i)->base[WALL]), value - recent);
+	stack->silent &= ~COLUMN_BIT(column);
+	stack->thread->totals[column] += value - recent;
+	stack->unattributed->tallies[column].self += value - recent;
+	stack_charge(stack, column, recent);
+}
+
+/* Adds what the thread has gained since the frame's base to its row's total. */
+INLINE void charge_total(struct span_stack *stack, struct frame *frame)
+{
+	const uint64_t *totals = stack->thread->totals;
+	bool all_measured = frame->serial == stack->serial && !stack->silent;
+	struct span *span = frame->span;
+
+	span->self_gaps |= stack->silent;
+	if (!frame->outermost)
+		return;
+	for (unsigned int column = 0; column < stack->profile->columns; column++) {
+		if (likely(all_measured) ||
+		    (stack->gap_serials[column] <= frame->serial && !(stack->silent & COLUMN_BIT(column))))
+			span->tallies[column].total += totals[column] - frame->base[column];
+		else
+			span->tallies[column].unmeasured++;
+	}
+}
+
+static void rebase(const struct span_stack *stack, struct frame *frame)
+{
+	for (unsigned int column = 0; column < stack->profile->columns; column++)
+		frame->base[column] = stack->thread->totals[column];
+	frame->serial = stack->serial;
+}
+
+static void count_open(const struct frame *frame, int change)
+{
+	frame->span->open += (unsigned int)change;
+	subject_of(frame)->open += (unsigned int)change;
+}
+
+static void forget_parked(struct span_stack *stack, guint count)
+{
+	for (size_t i = 0; i < count; i++)
+		subject_of(stack_frame(stack, stack->parked, i))->parked--;
+	g_array_remove_range(stack->parked, 0, count);
+}
+
+/* Parks the regions, or all but the regions, from this index up. Either may outlive the other. */
+static void park(struct span_stack *stack, size_t from, bool regions)
+{
+	size_t kept = from;
+
+	stack->parkings++;
+	for (size_t i = from; i < stack->frames->len; i++) {
+		struct frame *frame = frame_at(stack, i);
+
+		if ((subject_of(frame)->kind == KIND_REGION) != regions) {
+			memmove(frame_at(stack, kept++), frame, stack->frame_size);
+			continue;
+		}
+		charge_total(stack, frame);
+		rebase(stack, frame);
+		count_open(frame, -1);
+		subject_of(frame)->parked++;
+		frame->parked_with = regions ? 0 : stack->parkings;
+		g_array_append_vals(stack->parked, frame, 1);
+	}
+	g_array_set_size(stack->frames, (guint)kept);
+	if (stack->parked->len > PARKED_MAX)
+		forget_parked(stack, stack->parked->len - PARKED_MAX / 2);
+	note_top(stack);
+}
+
+void stack_unwind_to(struct span_stack *stack, uint16_t stack_tag, uint64_t call_site, uint64_t identity)
+{
+	size_t gone = stack->frames->len;
+
+	/* A few regions may lie between; a long run of them is a leak, and not worth searching. */
+	for (size_t i = gone; i-- && gone - i < 16;) {
+		const struct frame *frame = frame_at(stack, i);
+		enum span_kind kind = subject_of(frame)->kind;
+
+		if (kind == KIND_REGION)
+			continue;
+		if ((uint16_t)(stack_tag - frame->stack_tag) >= UNWIND_REACH)
+			break;
+		/* An inlined function has the depth and the call site of the one that holds it. */
+		if (frame->call_site == call_site && kind == KIND_FUNCTION &&
+		    (frame->identity != identity || gone == stack->frames->len))
+			break;
+		gone = i;
+	}
+	if (unlikely(gone < stack->frames->len))
+		park(stack, gone, false);
+}
+
+struct frame *stack_push(struct span_stack *stack, struct span *span)
+{
+	struct frame *frame;
+
+	span->unfinished++;
+	if (unlikely(stack->frames->len >= STACK_DEPTH_MAX)) {
+		stack->too_deep++;
+		return NULL;
+	}
+	g_array_set_size(stack->frames, stack->frames->len + 1);
+	frame = stack_frame(stack, stack->frames, stack->frames->len - 1);
+	frame->span = stack->top_span = span;
+	frame->outermost = !span->open;
+	frame->began_at = stack->thread->totals[WALL];
+	count_open(frame, 1);
+	rebase(stack, frame);
+	return frame;
+}
+
+INLINE void finish(struct span_stack *stack, struct frame *frame)
+{
+	uint64_t duration = stack->thread->totals[WALL] - frame->began_at;
+	struct span *span = frame->span;
+
+	charge_total(stack, frame);
+	count_open(frame, -1);
+	span->unfinished--;
+	span->count++;
+	if (duration >= span->durations.max)
+		span->slowest_caller = frame->caller;
+	histogram_add(&span->durations, duration);
+}
+
+void stack_pop(struct span_stack *stack)
+{
+	if (unlikely(stack->too_deep)) {
+		stack->too_deep--;
+		return;
+	}
+	finish(stack, stack_frame(stack, stack->frames, stack->frames->len - 1));
+	stack->frames->len--;
+	note_top(stack);
+}
+
+/* Brings back the subject's latest parked frame, and the callers that were parked with it. */
+static void unpark(struct span_stack *stack, const struct subject *subject)
+{
+	guint last = stack->parked->len - 1, first;
+	uint32_t parking;
+
+	while (subject_of(stack_frame(stack, stack->parked, last)) != subject)
+		last--;
+	parking = stack_frame(stack, stack->parked, last)->parked_with;
+	first = last;
+	while (parking && first && stack_frame(stack, stack->parked, first - 1)->parked_with == parking)
+		first--;
+	for (guint i = first; i <= last; i++) {
+		struct frame *frame = stack_frame(stack, stack->parked, i);
+
+		subject_of(frame)->parked--;
+		count_open(frame, 1);
+		g_array_append_vals(stack->frames, frame, 1);
+	}
+	g_array_remove_range(stack->parked, first, last - first + 1);
+}
+
+void stack_end(struct span_stack *stack, struct subject *subject)
+{
+	guint index;
+
+	if (stack->too_deep) {
+		stack->too_deep--;
+		return;
+	}
+	if (!subject->open && subject->parked)
+		unpark(stack, subject);
+	if (!subject->open) /* it began before a fork, or among lost events */
+		return;
+	index = stack->frames->len - 1;
+	while (subject_of(frame_at(stack, index)) != subject)
+		index--;
+	park(stack, index + 1, subject->kind == KIND_REGION);
+	finish(stack, frame_at(stack, index));
+	g_array_remove_index(stack->frames, index);
+	note_top(stack);
+}
+
+void stack_set_aside(struct span_stack *stack)
+{
+	for (size_t i = 0; i < stack->frames->len; i++)
+		count_open(frame_at(stack, i), -1);
+	forget_parked(stack, stack->parked->len);
+}
+
+static void charge_unfinished(struct span_stack *stack)
+{
+	for (size_t i = 0; i < stack->frames->len; i++) {
+		struct frame *frame = frame_at(stack, i);
+
+		charge_total(stack, frame);
+		if (!frame->span->count)
+			frame->span->slowest_caller = frame->caller;
+	}
+	g_array_set_size(stack->frames, 0);
+	stack->too_deep = 0;
+	note_top(stack);
+}
+
+void stack_abandon(struct span_stack *stack)
+{
+	stack_set_aside(stack);
+	charge_unfinished(stack);
+}
+
+void stack_finish(struct span_stack *stack)
+{
+	charge_unfinished(stack);
+	stack->unattributed->self_gaps |= stack->silent;
+	g_array_unref(stack->frames);
+	g_array_unref(stack->parked);
+}

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * One thread's open spans. Each stretch between two events is the self time of the span on top.
+ *
+ * Spans do not always nest: longjmp leaves frames behind, coroutines swap them, and regions may
+ * overlap. A frame that seems left behind is parked. It counts as unfinished, unless its end does
+ * turn up.
+ */
+#ifndef PROFILE_STACK_H
+#define PROFILE_STACK_H
+
+#include "profile/profile.h"
+
+/* Deeper spans are counted as unfinished, and their time goes to the deepest one kept. */
+#define STACK_DEPTH_MAX 1000000
+
+struct frame {
+	struct span *span;
+	uint64_t identity; /* the reader's own name for the subject, for a quick match */
+	uint64_t call_site;
+	struct code_place caller;
+	uint64_t began_at;
+	uint64_t serial;
+	uint32_t parked_with;
+	uint16_t stack_tag;
+	bool outermost; /* of its row, so that recursion counts once in the total */
+	uint64_t base[]; /* the thread's totals from which this frame's total is yet to be charged */
+};
+
+struct span_stack {
+	struct profile *profile;
+	struct profile_thread *thread;
+	struct span *unattributed;
+	struct span *top_span;
+	GArray *frames, *parked;
+	size_t frame_size;
+	uint64_t too_deep;
+	uint32_t parkings;
+
+	uint64_t serial; /* counts gaps */
+	uint64_t gap_serials[COLUMNS_MAX];
+	uint64_t silent; /* columns that have had no value yet */
+};
+
+void stack_init(struct span_stack *stack, struct profile *profile, struct profile_thread *thread,
+		const void *group);
+/* Leaves the open spans unfinished. */
+void stack_abandon(struct span_stack *stack);
+/* Lets another thread be replayed. Only charges and stack_finish() may follow. */
+void stack_set_aside(struct span_stack *stack);
+void stack_finish(struct span_stack *stack);
+
+INLINE void stack_charge(struct span_stack *stack, unsigned int column, uint64_t amount)
+{
+	stack->thread->totals[column] += amount;
+	stack->top_span->tallies[column].self += amount;
+}
+
+/* The stretch that is being charged was not measured in this column. */
+void stack_gap(struct span_stack *stack, unsigned int column);
+/* A silent column's first value: it is spread over the thread's life so far. */
+void stack_first_value(struct span_stack *stack, unsigned int column, uint64_t value, uint64_t stretch);
+
+INLINE struct frame *stack_frame(const struct span_stack *stack, const GArray *frames, size_t index)
+{
+	return (struct frame *)(void *)(frames->data + index * stack->frame_size);
+}
+
+INLINE struct frame *stack_top(const struct span_stack *stack)
+{
+	return stack->frames->len ? stack_frame(stack, stack->frames, stack->frames->len - 1) : NULL;
+}
+
+/* Parks the frames that a new one at this depth of the machine stack shows to be gone. */
+void stack_unwind_to(struct span_stack *stack, uint16_t stack_tag, uint64_t call_site, uint64_t identity);
+/* Returns the frame for the caller to complete, or NULL if the stack is too deep. */
+struct frame *stack_push(struct span_stack *stack, struct span *span);
+void stack_pop(struct span_stack *stack);
+/* Ends the innermost span of the subject, if it has one. */
+void stack_end(struct span_stack *stack, struct subject *subject);
+
+#endif

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* The files of a trace. Nothing below the folder that the user named is trusted. */
+#ifndef READ_FOLDERS_H
+#define READ_FOLDERS_H
+
+#include <glib.h>
+
+#include "base/compiler.h"
+
+/*
+ * Calls visit for each process's folder: the named one itself, or those up to three levels below
+ * it. Symbolic links are not followed. Returns 0 or a negative errno.
+ */
+int trace_for_each_process(const char *trace, void (*visit)(int folder, const char *path, void *argument),
+			   void *argument);
+
+/* The numbers N of the folder's files named PREFIXN, in order, as guint. */
+GArray *folder_numbers(int folder, const char *prefix);
+
+/*
+ * Opens a regular file, and to write, only one that belongs in the folder. A number below 0 is
+ * left out of the name. Returns the descriptor or a negative errno.
+ */
+int folder_open_file(int folder, const char *prefix, long number, int flags);
+
+/* Reads until size bytes or the end of the file, and returns how many. */
+size_t read_at(int fd, void *buffer, size_t size, uint64_t offset);
+uint64_t file_size(int fd);
+
+#endif

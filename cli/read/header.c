@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT */
+#include "read/header.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "read/folders.h"
+#include "store/metadata.h"
+
+/* The value of "\tKEY = value;" in the env block, with a string's quotes and escapes undone. */
+static char *env_value(const char *env, const char *key)
+{
+	g_autofree char *pattern = g_strdup_printf("\n\t%s = ", key), *escaped = NULL;
+	const char *value = strstr(env, pattern), *end;
+
+	if (!value)
+		return NULL;
+	value += strlen(pattern);
+	if (*value != '"')
+		return (end = strchr(value, ';')) ? g_strndup(value, (size_t)(end - value)) : NULL;
+	end = strchr(++value, '"');
+	if (!end || end[-1] == '\\')
+		return NULL;
+	escaped = g_strndup(value, (size_t)(end - value));
+	return g_strcompress(escaped);
+}
+
+/* 0 unless it is a number from 1 to most. */
+static unsigned int env_number(const char *env, const char *key, unsigned int most)
+{
+	g_autofree char *value = env_value(env, key);
+	guint64 number = 0;
+
+	return value && g_ascii_string_to_unsigned(value, 10, 1, most, &number, NULL) ? (unsigned int)number : 0;
+}
+
+const char *header_parse(const char *metadata, struct process_header *header)
+{
+	static const char damaged[] = "its metadata is damaged";
+	const char *env = strstr(metadata, "\nenv {");
+	g_autofree char *tracer = env ? env_value(env, "tracer_name") : NULL;
+	unsigned int format;
+
+	*header = (struct process_header){ 0 };
+	if (g_strcmp0(tracer, "lttng-perf"))
+		return "its metadata is damaged, or not lttng-perf's";
+	format = env_number(env, "format_version", G_MAXINT);
+	if (format > TRACE_FORMAT)
+		return "its format is newer than this lttng-perf; upgrade to read it";
+
+	header->host = env_value(env, "hostname");
+	header->program = env_value(env, "procname");
+	header->pid = (int)env_number(env, "vpid", G_MAXINT);
+	header->layout.count = env_number(env, "counter_count", LAYOUT_COUNTERS_MAX);
+	for (unsigned int i = 0; i < header->layout.count; i++) {
+		g_autofree char *name = g_strdup_printf("counter_%u_name", i);
+		g_autofree char *width = g_strdup_printf("counter_%u_width", i);
+
+		header->counter_names[i] = env_value(env, name);
+		header->layout.widths[i] = (uint8_t)env_number(env, width, 4);
+		if (!header->counter_names[i] || !header->layout.widths[i])
+			return damaged;
+	}
+	return format && header->host && header->program && header->layout.count ? NULL : damaged;
+}
+
+const char *header_read(int folder, struct process_header *header)
+{
+	int fd = folder_open_file(folder, METADATA_NAME, -1, O_RDONLY);
+	g_autofree char *text = NULL;
+
+	*header = (struct process_header){ 0 };
+	if (fd < 0)
+		return g_strerror(-fd);
+	text = g_malloc(METADATA_SIZE_MAX + 1);
+	text[read_at(fd, text, METADATA_SIZE_MAX, 0)] = '\0';
+	close(fd);
+	return header_parse(text, header);
+}
+
+void header_clear(struct process_header *header)
+{
+	g_free(header->host);
+	g_free(header->program);
+	for (unsigned int i = 0; i < LAYOUT_COUNTERS_MAX; i++)
+		g_free(header->counter_names[i]);
+	*header = (struct process_header){ 0 };
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* What a process's metadata says of it. The rest of the layout follows from the format version. */
+#ifndef READ_HEADER_H
+#define READ_HEADER_H
+
+#include <glib.h>
+
+#include "store/record.h"
+
+struct process_header {
+	char *host;
+	char *program;
+	int pid;
+	struct counter_layout layout;
+	char *counter_names[LAYOUT_COUNTERS_MAX];
+};
+
+/* Returns NULL, or why the text is no use. Clear the header either way. */
+const char *header_parse(const char *metadata, struct process_header *header);
+const char *header_read(int folder, struct process_header *header);
+void header_clear(struct process_header *header);
+
+#endif

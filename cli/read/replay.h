@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: MIT */
+/* Turns one thread's events into its totals and spans. */
+#ifndef READ_REPLAY_H
+#define READ_REPLAY_H
+
+#include "profile/stack.h"
+#include "store/record.h"
+
+#define SPAN_CACHE_SIZE 4096
+
+/* What the threads of a process share. One thread is replayed at a time. */
+struct replay_process {
+	struct profile *profile;
+	const struct profile_process *process;
+	int sources[COLUMNS_MAX]; /* each column's place in a sample, or -1 */
+	struct span_cache *cache;
+};
+
+struct cached_span {
+	uint64_t identity, call_site, generation;
+	struct span *span;
+	struct code_place caller;
+};
+
+/* Spares most events every look-up. It is emptied by moving to the next generation. */
+struct span_cache {
+	uint64_t generation;
+	struct cached_span entries[SPAN_CACHE_SIZE];
+};
+
+struct replay {
+	const struct replay_process *shared;
+	struct profile_thread *thread;
+	const void *group;
+	struct span_stack stack;
+	GArray *objects;
+
+	uint64_t time;
+	uint64_t values[COLUMNS_MAX];
+	uint64_t breaks; /* COLUMN_BITs, for the stretch not yet charged */
+	uint64_t missing; /* columns whose latest value was not measured */
+	bool after_loss;
+	bool charged;
+	struct counter_status statuses[COLUMNS_MAX];
+
+	uint64_t calibration_start;
+	uint64_t lost_total; /* in its stream, as of the last notice */
+};
+
+struct replay *replay_begin(const struct replay_process *shared, int tid, const struct sample *first);
+void replay_event(struct replay *replay, const struct event *event, const struct sample *sample);
+/* Events are missing here, so the open spans can no longer be matched. */
+void replay_loss(struct replay *replay);
+/* The totals that the process took at its end, for a thread that was still running. */
+void replay_last_sample(struct replay *replay, const struct sample *sample, uint32_t broken_counters);
+/* Needs stack_set_aside() first. Frees the replay. */
+void replay_end(struct replay *replay);
+
+#endif

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT */
+#include "read/rings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "read/folders.h"
+
+#define SNAPSHOT_ATTEMPTS 1000
+/* Far longer than a live process takes from creating a ring to locking it. */
+#define CREATION_GRACE_US 200000
+
+/* A read is not atomic, so take the header when two in a row agree on the packets. */
+static bool read_header(int fd, struct ring_file *header)
+{
+	struct ring_file again;
+
+	for (int attempt = 0; attempt < SNAPSHOT_ATTEMPTS; attempt++) {
+		if (read_at(fd, header, sizeof(*header), 0) != sizeof(*header) ||
+		    read_at(fd, &again, sizeof(again), 0) != sizeof(again))
+			return false;
+		if (header->closed == again.closed && header->drained == again.drained)
+			return true;
+	}
+	return false;
+}
+
+struct ring_file *ring_snapshot(int fd, bool *blank)
+{
+	struct ring_file header = { 0 }, later = { 0 };
+	struct ring_file *copy;
+	bool complete = read_header(fd, &header);
+
+	*blank = !header.magic && !header.head && !header.closed;
+	if (!complete || !ring_file_valid(&header, excess_u64(file_size(fd), RING_DATA_OFFSET)))
+		return NULL;
+	copy = aligned_alloc(RING_DATA_OFFSET, RING_DATA_OFFSET + max_u64(header.size, RING_DATA_OFFSET));
+	if (!copy)
+		return NULL;
+	read_at(fd, ring_file_data(copy), header.size, RING_DATA_OFFSET);
+	*copy = header;
+	copy->capacity = copy->size;
+
+	/* What was drained meanwhile may be overwritten in our copy, but is in the stream by now. */
+	if (read_header(fd, &later) && later.drained > header.closed) {
+		*copy = later;
+		copy->closed = copy->drained;
+		copy->capacity = copy->size = header.size;
+		return copy;
+	}
+	copy->drained = CLAMP(later.drained, header.drained, header.closed);
+	ring_file_seal(copy);
+	return copy;
+}
+
+bool ring_has_writer(int fd)
+{
+	bool locked = flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+
+	flock(fd, LOCK_UN);
+	return locked;
+}
+
+/* Leaves the stream with whole packets only, even if the disk is full. */
+static int complete_stream(int folder, guint number, struct ring_file *ring)
+{
+	int stream = folder_open_file(folder, STREAM_PREFIX, number, O_WRONLY), error = stream;
+
+	if (stream < 0)
+		return error;
+	if (ring_file_packet(ring, ring->drained)->file_offset > file_size(stream)) {
+		error = -EUCLEAN;
+	} else {
+		error = ring_file_drain(ring, ring->capacity, stream, NULL);
+		if (error == -ENOSPC || error == -EDQUOT)
+			(void)!ftruncate(stream, (off_t)ring_file_packet(ring, ring->drained)->file_offset);
+	}
+	close(stream);
+	return error;
+}
+
+static int recover_ring(int folder, guint number, int fd, struct recovery *recovery)
+{
+	g_autofree char *name = g_strdup_printf(RING_PREFIX "%u", number);
+	struct ring_file *ring;
+	bool blank;
+	int error;
+
+	ring = ring_snapshot(fd, &blank);
+	if (!ring && blank)
+		g_usleep(CREATION_GRACE_US);
+	free(ring);
+	if (ring_has_writer(fd)) {
+		recovery->running++;
+		return 0;
+	}
+	/* Only now is it sure that the copy is the last word. */
+	ring = ring_snapshot(fd, &blank);
+	error = ring ? complete_stream(folder, number, ring) : blank ? 0 : -EUCLEAN;
+	free(ring);
+	if (!error && unlinkat(folder, name, 0) && errno != ENOENT)
+		error = -errno;
+	recovery->recovered += !error;
+	return error;
+}
+
+static void recover_process(int folder, const char *path, void *argument)
+{
+	g_autoptr(GArray) numbers = folder_numbers(folder, RING_PREFIX);
+	struct recovery *recovery = argument;
+
+	for (guint i = 0; i < numbers->len; i++) {
+		guint number = g_array_index(numbers, guint, i);
+		int fd = folder_open_file(folder, RING_PREFIX, number, O_RDONLY);
+		int error = fd < 0 ? fd : recover_ring(folder, number, fd, recovery);
+
+		if (fd >= 0)
+			close(fd);
+		if (error && fd != -ENOENT)
+			g_ptr_array_add(recovery->failures,
+					g_strdup_printf("%s/" RING_PREFIX "%u: %s", path, number,
+							error == -EUCLEAN ? "it or its stream is damaged"
+									  : g_strerror(-error)));
+	}
+	recovery->processes++;
+}
+
+int trace_recover(const char *trace, struct recovery *recovery)
+{
+	*recovery = (struct recovery){ .failures = g_ptr_array_new_with_free_func(g_free) };
+	return trace_for_each_process(trace, recover_process, recovery);
+}

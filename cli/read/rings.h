@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* The rings that a process has left behind, or is still writing. */
+#ifndef READ_RINGS_H
+#define READ_RINGS_H
+
+#include <glib.h>
+
+#include "store/ring_file.h"
+
+/*
+ * A private copy in which every whole record is in a closed packet, for free(). NULL if the file
+ * is no ring: with *blank set if its process never finished creating it.
+ */
+struct ring_file *ring_snapshot(int fd, bool *blank);
+bool ring_has_writer(int fd);
+
+struct recovery {
+	unsigned int processes;
+	unsigned int recovered;
+	unsigned int running; /* rings left alone */
+	GPtrArray *failures; /* of strings */
+};
+
+/* Moves what dead processes left in their rings to their streams. 0 or a negative errno. */
+int trace_recover(const char *trace, struct recovery *recovery);
+
+#endif

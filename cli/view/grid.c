@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: MIT */
+#include "view/grid.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "view/words.h"
+
+#define DEFAULT_WIDTH 100
+#define NARROWEST 40
+#define GAP 2
+/* A text column gives up width down to this, before any column moves to the next block. */
+#define TEXT_WIDTH_MIN 18
+
+struct column {
+	enum alignment alignment;
+	GPtrArray *cells; /* the heading first */
+	size_t natural, width;
+};
+
+struct grid {
+	GArray *columns;
+	guint next;
+};
+
+struct screen screen_on(FILE *out)
+{
+	const char *columns = getenv("COLUMNS");
+	struct winsize size = { 0 };
+	size_t width = columns ? strtoul(columns, NULL, 10) : 0;
+
+	if (!width && !ioctl(fileno(out), TIOCGWINSZ, &size))
+		width = size.ws_col;
+	return (struct screen){ out, width ? CLAMP(width, NARROWEST, 1000) : DEFAULT_WIDTH };
+}
+
+/* The length in bytes of the longest start of text that fits. */
+static size_t fitting(const char *text, size_t width)
+{
+	const char *at = text;
+
+	for (size_t used = 0; *at; at = g_utf8_next_char(at)) {
+		char one[8] = "";
+
+		memcpy(one, at, (size_t)(g_utf8_next_char(at) - at));
+		used += display_width(one);
+		if (used > width)
+			break;
+	}
+	return (size_t)(at - text);
+}
+
+void screen_paragraph(const struct screen *screen, const char *label, const char *text)
+{
+	g_autofree char *clean = printable(text);
+	size_t indent = MIN(display_width(label), screen->width / 2);
+	const char *rest = clean;
+
+	fputs(label, screen->out);
+	if (display_width(label) > indent)
+		fprintf(screen->out, "\n%*s", (int)indent, "");
+	for (;;) {
+		size_t length = fitting(rest, screen->width - indent);
+		const char *space = rest[length] ? memrchr(rest, ' ', length + 1) : NULL;
+
+		length = space ? (size_t)(space - rest) : length;
+		fprintf(screen->out, "%.*s\n", (int)length, rest);
+		rest += length + !!space;
+		if (!*rest)
+			return;
+		fprintf(screen->out, "%*s", (int)indent, "");
+	}
+}
+
+struct grid *grid_new(void)
+{
+	struct grid *grid = g_new0(struct grid, 1);
+
+	grid->columns = g_array_new(false, true, sizeof(struct column));
+	return grid;
+}
+
+static struct column *column_at(const struct grid *grid, guint index)
+{
+	return &g_array_index(grid->columns, struct column, index);
+}
+
+void grid_row(struct grid *grid)
+{
+	grid->next = 0;
+}
+
+static void append(struct column *column, char *cell)
+{
+	column->natural = MAX(column->natural, display_width(cell));
+	g_ptr_array_add(column->cells, cell);
+}
+
+void grid_cell(struct grid *grid, const char *heading, enum alignment alignment, char *cell)
+{
+	if (grid->next == grid->columns->len) {
+		struct column column = { alignment, g_ptr_array_new_with_free_func(g_free) };
+
+		append(&column, printable(heading));
+		g_array_append_val(grid->columns, column);
+	}
+	append(column_at(grid, grid->next++), cell);
+}
+
+void grid_text(struct grid *grid, const char *heading, const char *text)
+{
+	grid_cell(grid, heading, ALIGN_TEXT, printable(text));
+}
+
+static size_t least_width(const struct column *column)
+{
+	return column->alignment == ALIGN_TEXT ? MIN(column->natural, TEXT_WIDTH_MIN) : column->natural;
+}
+
+/* Fills a block with the first column and those from `first` on. Returns the end of them. */
+static guint lay_out_block(const struct grid *grid, guint first, size_t width)
+{
+	size_t used = GAP + (column_at(grid, 0)->width = least_width(column_at(grid, 0)));
+	bool widened = true;
+	guint end = first;
+
+	for (; end < grid->columns->len; end++) {
+		struct column *column = column_at(grid, end);
+
+		if (end > first && used + GAP + least_width(column) > width)
+			break;
+		column->width = MIN(least_width(column), width - used - GAP);
+		used += GAP + column->width;
+	}
+	while (widened) {
+		widened = false;
+		for (guint i = 0; i < end && used < width; i = i ? i + 1 : first) {
+			struct column *column = column_at(grid, i);
+
+			if (column->width < column->natural) {
+				column->width++;
+				used++;
+				widened = true;
+			}
+		}
+	}
+	return end;
+}
+
+static void add_cell(GString *line, const struct column *column, const char *cell)
+{
+	g_autofree char *shortened = NULL;
+	int padding;
+
+	if (display_width(cell) > column->width)
+		cell = shortened = g_strdup_printf("%.*s..", (int)fitting(cell, column->width - 2), cell);
+	padding = (int)(column->width - display_width(cell));
+	g_string_append_printf(line, "%*s%s%*s", GAP + (column->alignment == ALIGN_TEXT ? 0 : padding), "", cell,
+			       column->alignment == ALIGN_TEXT ? padding : 0, "");
+}
+
+void grid_print(struct grid *grid, const struct screen *screen)
+{
+	g_autoptr(GString) line = g_string_new("");
+
+	for (guint first = 1, end; first < grid->columns->len; first = end) {
+		end = lay_out_block(grid, first, screen->width);
+		fputs(first > 1 ? "\n" : "", screen->out);
+		for (guint row = 0; row < column_at(grid, 0)->cells->len; row++) {
+			g_string_truncate(line, 0);
+			for (guint i = 0; i < end; i = i ? i + 1 : first)
+				add_cell(line, column_at(grid, i), column_at(grid, i)->cells->pdata[row]);
+			fprintf(screen->out, "%s\n", g_strchomp(line->str));
+		}
+	}
+	for (guint i = 0; i < grid->columns->len; i++)
+		g_ptr_array_unref(column_at(grid, i)->cells);
+	g_array_unref(grid->columns);
+	g_free(grid);
+}

@@ -1,0 +1,351 @@
+/* SPDX-License-Identifier: MIT */
+#include <inttypes.h>
+#include <string.h>
+
+#include "view/grid.h"
+#include "view/view.h"
+#include "view/words.h"
+
+struct table {
+	const struct profile *profile;
+	struct screen screen;
+	unsigned int top;
+	GArray *ratios;
+	bool splits_waiting; /* into blocked and preempted */
+	bool has_marks;
+};
+
+static const char *plural(uint64_t count, const char *ending)
+{
+	return count == 1 ? "" : ending;
+}
+
+G_GNUC_PRINTF(3, 4) static void say(const struct table *table, const char *label, const char *format, ...)
+{
+	g_autofree char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	screen_paragraph(&table->screen, label, text);
+}
+
+static void heading(const struct table *table, const char *text)
+{
+	fputc('\n', table->screen.out);
+	screen_paragraph(&table->screen, "", text);
+}
+
+static void print_counters(const struct table *table)
+{
+	const struct profile *profile = table->profile;
+	size_t width = 0;
+
+	screen_paragraph(&table->screen, "", "Counters");
+	for (unsigned int column = WALL + 1; column < profile->columns; column++)
+		width = MAX(width, MIN(strlen(profile->counters[column].name), 24));
+	for (unsigned int column = WALL + 1; column < profile->columns; column++) {
+		struct counter_verdict verdict = counter_verdict(&profile->counters[column]);
+		g_autofree char *note = verdict.note, *name = printable(profile->counters[column].name);
+		g_autofree char *label = g_strdup_printf("  %-*.*s  ", (int)width, (int)table->screen.width - 4, name);
+
+		if (verdict.available)
+			say(table, label, "%s (%s)", *note ? note : "exact", counter_source_name(verdict.source));
+		else
+			say(table, label, "unavailable: %s", note);
+	}
+}
+
+static void print_overhead(const struct table *table)
+{
+	struct overhead overhead = profile_overhead(table->profile);
+	g_autofree char *events = format_time(overhead.events.value), *writing = format_time(overhead.writing);
+
+	if (overhead.events.state == AMOUNT_UNKNOWN || !overhead.of)
+		say(table, "Overhead  ", "unknown for the events; %s of set-up and writing is left out below", writing);
+	else
+		say(table, "Overhead  ",
+		    "about %s in events (%.0f ns each, %.1f%% of the %s time below); %s of set-up and writing is left out",
+		    events, table->profile->event_cost,
+		    MIN(100.0, 100.0 * (double)overhead.events.value / (double)overhead.of),
+		    overhead.of_cpu ? "CPU" : "wall", writing);
+}
+
+static void print_summary(const struct table *table)
+{
+	const struct profile *profile = table->profile;
+	guint processes = profile->processes->len, threads = profile->threads->len, running = 0;
+
+	for (guint i = 0; i < processes; i++)
+		running += ((const struct profile_process *)profile->processes->pdata[i])->running;
+	fputc('\n', table->screen.out);
+	say(table, "Events    ", "%" PRIu64 " from %u thread%s in %u process%s; %" PRIu64 " lost%s", profile->events,
+	    threads, plural(threads, "s"), processes, plural(processes, "es"), profile->lost_events,
+	    profile->lost_events ? ", so the spans below are incomplete" : "");
+	print_overhead(table);
+	if (running)
+		say(table, "Running   ", "%u process%s still writing this trace", running, running == 1 ? " is" : "es are");
+}
+
+static void add_amount(struct table *table, struct grid *grid, const char *name, struct amount amount,
+		       bool is_time, bool estimated)
+{
+	table->has_marks |= amount.state != AMOUNT_KNOWN || estimated;
+	grid_cell(grid, name, ALIGN_NUMBER, format_amount(amount, is_time, estimated));
+}
+
+static void add_time(struct table *table, struct grid *grid, const char *name, struct amount amount)
+{
+	add_amount(table, grid, name, amount, true, false);
+}
+
+static bool is_shown(const struct profile *profile, const char *counter)
+{
+	int column = profile_column(profile, counter);
+
+	return column != NO_COLUMN && profile->counters[column].counted_time > 0;
+}
+
+static const char *short_name(const char *counter)
+{
+	if (!strcmp(counter, "page-faults"))
+		return "faults";
+	return strcmp(counter, "context-switches") ? counter : "switches";
+}
+
+/* The wall time under the given heading, how it splits, and then every other counter. */
+static void add_amounts(struct table *table, struct grid *grid, const char *wall, const struct amounts *amounts)
+{
+	const struct profile *profile = table->profile;
+	struct time_split split = split_time(profile, amounts);
+
+	add_time(table, grid, wall, amounts->of[WALL]);
+	if (is_shown(profile, "task-clock")) {
+		add_time(table, grid, "CPU", split.cpu);
+		add_time(table, grid, table->splits_waiting ? "blocked" : "off-CPU",
+			 table->splits_waiting ? split.blocked : split.off_cpu);
+	}
+	if (is_shown(profile, "preempted-time"))
+		add_time(table, grid, "preempted", split.preempted);
+	for (unsigned int column = WALL + 1; column < profile->columns; column++) {
+		const struct profile_counter *counter = &profile->counters[column];
+
+		if (counter->counted_time > 0 && strcmp(counter->name, "task-clock") != 0 &&
+		    strcmp(counter->name, "preempted-time") != 0)
+			add_amount(table, grid, short_name(counter->name), amounts->of[column], counter->is_time,
+				   counter_is_estimated(counter));
+	}
+	for (guint i = 0; i < table->ratios->len; i++) {
+		const struct ratio *ratio = &g_array_index(table->ratios, struct ratio, i);
+		bool estimated = counter_is_estimated(&profile->counters[ratio->numerator]) ||
+				 counter_is_estimated(&profile->counters[ratio->denominator]);
+		double value;
+
+		grid_cell(grid, ratio->name, ALIGN_NUMBER,
+			  ratio_value(ratio, amounts, &value) ? g_strdup_printf("%s%.2f", estimated ? "~" : "", value)
+							      : g_strdup("n/a"));
+	}
+}
+
+static int compare_busyness(const void *first, const void *second, void *argument)
+{
+	const struct profile_thread *a = *(void *const *)first, *b = *(void *const *)second;
+	int column = MAX(profile_column(argument, "task-clock"), WALL);
+
+	return (a->totals[column] < b->totals[column]) - (a->totals[column] > b->totals[column]);
+}
+
+static void add_thread_row(struct table *table, struct grid *grid, const char *name,
+			   const struct profile_thread *thread, const struct amounts *amounts)
+{
+	grid_row(grid);
+	grid_text(grid, "thread", name);
+	if (table->profile->processes->len > 1)
+		grid_cell(grid, "pid", ALIGN_NUMBER, thread ? g_strdup_printf("%d", thread->process->pid) : g_strdup(""));
+	grid_cell(grid, "tid", ALIGN_NUMBER, thread ? g_strdup_printf("%d", thread->tid) : g_strdup(""));
+	add_amounts(table, grid, "wall", amounts);
+}
+
+static void print_threads(struct table *table)
+{
+	const struct profile *profile = table->profile;
+	g_autoptr(GPtrArray) threads = g_ptr_array_new();
+	struct amounts rest = amounts_none(profile);
+	struct grid *grid = grid_new();
+	bool cut_short = false;
+
+	g_ptr_array_extend(threads, profile->threads, NULL, NULL);
+	if (threads->len > table->top)
+		g_ptr_array_sort_with_data(threads, compare_busyness, (void *)profile);
+	for (guint i = 0; i < threads->len; i++) {
+		const struct profile_thread *thread = threads->pdata[i];
+		struct amounts amounts = amounts_of_thread(profile, thread);
+		g_autofree char *name = g_strconcat(thread->name, thread->complete ? "" : " *", NULL);
+
+		if (i < table->top)
+			add_thread_row(table, grid, name, thread, &amounts);
+		else
+			amounts_add(profile, &rest, &amounts);
+		cut_short |= i < table->top && !thread->complete;
+	}
+	if (threads->len > table->top) {
+		g_autofree char *name = g_strdup_printf("(%u more)", threads->len - table->top);
+
+		add_thread_row(table, grid, name, NULL, &rest);
+	}
+	heading(table, table->splits_waiting		  ? "Threads: wall = CPU + blocked + preempted"
+		       : is_shown(profile, "task-clock") ? "Threads: wall = CPU + off-CPU (blocked or preempted)"
+							  : "Threads");
+	grid_print(grid, &table->screen);
+	if (cut_short)
+		say(table, "  * ", "its end is not in the trace, so its figures stop at its last event");
+}
+
+static char *owner_label(const struct profile *profile, const struct span *span)
+{
+	struct row_owner owner = owner_of(profile, span);
+
+	if (owner.thread)
+		return g_strdup_printf("%d %s", owner.thread->tid, owner.thread->name);
+	if (owner.process)
+		return g_strdup_printf("%d %s", owner.process->pid, owner.process->program);
+	return g_strdup(owner.host ? owner.host : span->caller.function ? span->caller.function : "");
+}
+
+/* span is NULL for a row that sums others. */
+static void start_span_row(const struct table *table, struct grid *grid, const char *name, const struct span *span)
+{
+	static const char *const owners[] = { [BY_THREAD] = "thread", [BY_PROCESS] = "process",
+					      [BY_CALLER] = "caller", [BY_HOST] = "host" };
+
+	grid_row(grid);
+	grid_text(grid, "span", name);
+	if (table->profile->grouping != BY_NAME) {
+		g_autofree char *owner = span ? owner_label(table->profile, span) : g_strdup("");
+
+		grid_text(grid, owners[table->profile->grouping], owner);
+	}
+}
+
+static bool is_span(const struct span *span)
+{
+	return span->key.subject->kind != KIND_UNATTRIBUTED;
+}
+
+static void add_self_row(struct table *table, struct grid *grid, const char *name, const struct span *span,
+			 const struct amounts *self)
+{
+	g_autofree char *count = span ? format_count(span->count) : NULL;
+	g_autofree char *unfinished = span && span->unfinished ? format_count(span->unfinished) : NULL;
+
+	start_span_row(table, grid, name, span);
+	grid_cell(grid, "count", ALIGN_NUMBER, g_strjoin("+", count ? count : "", unfinished, NULL));
+	add_amounts(table, grid, "self", self);
+}
+
+/* Returns the spans that it has shown. */
+static GPtrArray *print_self(struct table *table)
+{
+	const struct profile *profile = table->profile;
+	struct amounts rest = amounts_none(profile), outside = rest, all = rest;
+	GPtrArray *shown = g_ptr_array_new();
+	struct grid *grid = grid_new();
+	bool unfinished = false;
+	guint hidden = 0;
+
+	for (guint i = 0; i < profile->spans->len; i++) {
+		struct span *span = profile->spans->pdata[i];
+		struct amounts self = amounts_of_self(profile, span);
+
+		amounts_add(profile, &all, &self);
+		if (!is_span(span)) {
+			amounts_add(profile, &outside, &self);
+		} else if (shown->len < table->top) {
+			add_self_row(table, grid, span->key.subject->name, span, &self);
+			g_ptr_array_add(shown, span);
+			unfinished |= span->unfinished > 0;
+		} else {
+			amounts_add(profile, &rest, &self);
+			hidden++;
+		}
+	}
+	if (hidden) {
+		g_autofree char *name = g_strdup_printf("(%u more)", hidden);
+
+		add_self_row(table, grid, name, NULL, &rest);
+	}
+	add_self_row(table, grid, "unattributed", NULL, &outside);
+	add_self_row(table, grid, "all threads", NULL, &all);
+	heading(table, "Spans, self: without the spans inside them");
+	grid_print(grid, &table->screen);
+	if (unfinished)
+		say(table, "  ", "A count of N+M is N finished spans and M unfinished ones.");
+	return shown;
+}
+
+static void print_totals(struct table *table, const GPtrArray *shown)
+{
+	struct grid *grid = grid_new();
+	bool any = false;
+
+	for (guint i = 0; i < shown->len; i++) {
+		const struct span *span = shown->pdata[i];
+		struct amounts total = amounts_of_total(table->profile, span);
+
+		if (total.of[WALL].value == span->tallies[WALL].self)
+			continue;
+		start_span_row(table, grid, span->key.subject->name, span);
+		add_amounts(table, grid, "total", &total);
+		any = true;
+	}
+	if (any)
+		heading(table, "Spans, total: with the spans inside them, where there are any");
+	grid_print(grid, &table->screen);
+}
+
+static void print_durations(struct table *table, const GPtrArray *shown)
+{
+	struct grid *grid = grid_new();
+
+	for (guint i = 0; i < shown->len; i++) {
+		const struct span *span = shown->pdata[i];
+		const char *location = location_of(span), *caller = span->caller.function;
+		g_autofree char *where = NULL;
+
+		/* Without symbols, the caller is already its object and an offset. */
+		if (caller && g_str_has_prefix(caller, location))
+			where = g_strdup(caller);
+		else
+			where = g_strjoin(" in ", location, table->profile->grouping == BY_CALLER ? NULL : caller, NULL);
+		start_span_row(table, grid, span->key.subject->name, span);
+		grid_text(grid, "kind", span_kind_name(span->key.subject->kind));
+		add_time(table, grid, "total", amounts_of_total(table->profile, span).of[WALL]);
+		add_time(table, grid, "p50", span_percentile(span, 50));
+		add_time(table, grid, "p99", span_percentile(span, 99));
+		add_time(table, grid, "max", span_percentile(span, 100));
+		grid_text(grid, "where", where);
+	}
+	if (shown->len)
+		heading(table, "Spans, one at a time");
+	grid_print(grid, &table->screen);
+}
+
+void view_table(const struct profile *profile, FILE *out, unsigned int top)
+{
+	g_autoptr(GArray) ratios = profile_ratios(profile);
+	struct table table = { profile, screen_on(out), top, ratios,
+			       is_shown(profile, "task-clock") && is_shown(profile, "preempted-time") };
+	g_autoptr(GPtrArray) shown = NULL;
+
+	print_counters(&table);
+	print_summary(&table);
+	if (!profile->threads->len)
+		return;
+	print_threads(&table);
+	shown = print_self(&table);
+	print_totals(&table, shown);
+	print_durations(&table, shown);
+	if (table.has_marks)
+		heading(&table, "n/a: not measured. >: partly measured, so at least this. ~: an estimate.");
+}
