@@ -42,7 +42,7 @@ liblttng_perf_la_LDFLAGS = $(SHARED_LDFLAGS) -Wl,--version-script=$(srcdir)/core
 EXTRA_liblttng_perf_la_DEPENDENCIES = core.map
 
 liblttng_perf_libc_la_SOURCES = \
-	libc/locks.c libc/malloc.c libc/plain.c libc/wrap.h
+	libc/locks.c libc/plain.c libc/wrap.h
 liblttng_perf_libc_la_LIBADD = libinterpose.la liblttng-perf.la
 liblttng_perf_libc_la_LDFLAGS = $(SHARED_LDFLAGS) -Wl,--enable-new-dtags -Wl,-rpath,'$$ORIGIN'
 if X86_64

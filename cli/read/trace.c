@@ -78,7 +78,7 @@ static bool read_records(struct stream_reader *stream, const struct packet *pack
 	struct event event;
 
 	if (packet->size && stream->replay && (int)packet->header.tid != stream->replay->thread->tid &&
-	    (*at & ~RECORD_WIDE) != EVENT_THREAD_START)
+	    ((unsigned char)*at & ~RECORD_WIDE) != EVENT_THREAD_START)
 		return false;
 	sample->time = packet->header.time_begin;
 	while (at < end) {

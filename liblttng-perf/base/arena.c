@@ -6,7 +6,7 @@
 #include "base/process.h"
 #include "base/sys.h"
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef UNDER_ASAN
 #include <sanitizer/asan_interface.h>
 #else
 #define ASAN_POISON_MEMORY_REGION(block, size) ((void)0)

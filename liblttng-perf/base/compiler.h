@@ -11,6 +11,16 @@
 #define unlikely(x) __builtin_expect(!!(x), 0)
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
+#define UNDER_TSAN
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#define UNDER_ASAN
+#endif
+
 #define EXPORTED __attribute__((visibility("default")))
 #define INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
@@ -32,16 +42,16 @@
 #define signal_fence() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 /* Keeps the loads before it ahead of those after it. ThreadSanitizer has no fences. */
-#ifdef __SANITIZE_THREAD__
+#ifdef UNDER_TSAN
 #define read_fence() signal_fence()
 #else
 #define read_fence() __atomic_thread_fence(__ATOMIC_ACQUIRE)
 #endif
 
-/* Atomic against this thread's signal handlers, but not against other threads. */
+/* For a word that only this thread and its signal handlers write. It is a release to readers. */
 INLINE bool local_compare_swap(uint64_t *word, uint64_t expected, uint64_t value)
 {
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(UNDER_TSAN)
 	bool swapped;
 
 	__asm__ volatile("cmpxchgq %3, %1"
@@ -52,8 +62,7 @@ INLINE bool local_compare_swap(uint64_t *word, uint64_t expected, uint64_t value
 	bool swapped;
 
 	signal_fence();
-	swapped = __atomic_compare_exchange_n(word, &expected, value, false, __ATOMIC_RELAXED,
-					      __ATOMIC_RELAXED);
+	swapped = __atomic_compare_exchange_n(word, &expected, value, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
 	signal_fence();
 #endif
 	return swapped;

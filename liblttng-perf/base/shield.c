@@ -14,6 +14,8 @@ void shield_raise(struct shield *shield)
 	if (!shield_depth) {
 		sigset_t blocked;
 
+		/* Disabling is not enough: a cancel signal that is on its way ignores the state. */
+		pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &shield->cancel_type);
 		sigfillset(&blocked);
 		for (size_t i = 0; i < ARRAY_SIZE(synchronous); i++)
 			sigdelset(&blocked, synchronous[i]);
@@ -30,7 +32,8 @@ void shield_lower(const struct shield *shield)
 	errno = shield->saved_errno;
 	if (--shield_depth)
 		return;
-	/* Signals come last: a handler that never returns must not leave cancellation off. */
+	/* A handler that never returns must not leave cancellation off, nor a cancel the mask on. */
 	pthread_setcancelstate(shield->cancel_state, NULL);
 	pthread_sigmask(SIG_SETMASK, &shield->signals, NULL);
+	pthread_setcanceltype(shield->cancel_type, NULL);
 }

@@ -16,6 +16,7 @@
 struct shield {
 	sigset_t signals;
 	int cancel_state;
+	int cancel_type;
 	int saved_errno;
 };
 

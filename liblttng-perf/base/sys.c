@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 long sys_call(long number, long a, long b, long c, long d, long e, long f)
@@ -54,6 +55,18 @@ void sys_fill_hole(const void *address, size_t size)
 	if (hole)
 		sys_map(&hole, size, PROT_READ | PROT_WRITE,
 			MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1);
+}
+
+void sys_sleep(uint64_t nanoseconds)
+{
+	struct timespec duration = { (time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND) };
+
+	sys(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &duration);
+}
+
+bool sys_thread_is_gone(pid_t tid)
+{
+	return sys(SYS_tgkill, getpid(), tid, 0) == -ESRCH;
 }
 
 pid_t sys_gettid(void)

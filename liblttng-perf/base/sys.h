@@ -25,7 +25,10 @@ void *sys_allocate(size_t size);
 /* Puts scratch memory where a fork left a hole. It never replaces a mapping. */
 void sys_fill_hole(const void *address, size_t size);
 
+void sys_sleep(uint64_t nanoseconds);
 pid_t sys_gettid(void);
+/* Whether this process no longer has the thread. */
+bool sys_thread_is_gone(pid_t tid);
 size_t sys_page_size(void);
 /* The size past which a write would raise SIGXFSZ. */
 uint64_t sys_file_size_limit(void);

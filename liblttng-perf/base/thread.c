@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "base/thread.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <pthread.h>
-#include <unistd.h>
 
 #include "base/arena.h"
 #include "base/sys.h"
@@ -84,7 +82,7 @@ static void reap(void)
 			cds_list_first_entry(unwatched, struct thread, unwatched_link);
 
 		cds_list_del(&thread->unwatched_link);
-		if (sys(SYS_tgkill, getpid(), thread->tid, 0) == -ESRCH) {
+		if (sys_thread_is_gone(thread->tid)) {
 			release_users(thread, false);
 			arena_free(thread, sizeof(*thread));
 		} else {

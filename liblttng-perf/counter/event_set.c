@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/process.h"
@@ -232,9 +231,8 @@ static void carry_counts(struct event_set *set, struct set_event *leader)
 	uint32_t sequence = page ? page->lock : 0;
 	bool fresh = false;
 
-	for (long pause = 1000; page && !fresh && pause <= 1000000; pause *= 10) {
-		sys(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0,
-		    &(struct timespec){ .tv_nsec = pause });
+	for (uint64_t pause = MICROSECOND; page && !fresh && pause <= MILLISECOND; pause *= 10) {
+		sys_sleep(pause);
 		fresh = load_relaxed(&page->lock) != sequence;
 	}
 	for (unsigned int i = 0; i < leader->group_size; i++) {

@@ -173,6 +173,16 @@ static NOINLINE void pass_on_switch_breaks(struct thread_fields *fields)
 	__atomic_and_fetch(&fields->switches.broken, ~broken, __ATOMIC_RELAXED);
 }
 
+static NOINLINE void withhold_perf_events(struct thread_fields *fields, uint64_t *values)
+{
+	for (unsigned int i = 0; i < fields->count; i++) {
+		if (fields->fields[i].status.source == SOURCE_RUSAGE)
+			continue;
+		values[i] = LTTNG_PERF_UNAVAILABLE;
+		flag(&fields->breaks, 1U << i);
+	}
+}
+
 INLINE void read_fields(struct thread_fields *fields, pid_t tid,
 			const struct switch_state *switches, uint64_t now, uint64_t *values)
 {
@@ -193,6 +203,8 @@ INLINE void read_fields(struct thread_fields *fields, pid_t tid,
 		pass_on_switch_breaks(fields);
 	if (!fields->all_in_memory)
 		read_polled(fields, tid, switches, now, values);
+	if (unlikely(fields->disabled))
+		withhold_perf_events(fields, values);
 }
 
 struct moment thread_fields_read(struct thread_fields *fields, uint64_t *values)

@@ -55,6 +55,7 @@ struct thread_fields {
 	unsigned int count;
 	bool all_in_memory;
 	bool uses_usage;
+	bool disabled; /* by the program's prctl(PR_TASK_PERF_EVENTS_DISABLE) */
 	bool polls_faults; /* some fault counter has no ring */
 	/* Bits by counter, which the reader clears. Two values with a break between do not compare.
 	 */

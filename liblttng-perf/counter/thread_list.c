@@ -9,6 +9,7 @@
 
 #include "base/arena.h"
 #include "counter/cpu_counter.h"
+#include "counter/read.h"
 
 static size_t size_for(unsigned int count)
 {
@@ -130,6 +131,24 @@ void thread_fields_release_all(struct lttng_perf_context *context)
 	self = thread_self();
 	if (self && !self->walks)
 		free_retired(self);
+	process_unlock(&shield);
+}
+
+void thread_list_set_disabled(bool disabled)
+{
+	struct thread *thread = thread_self();
+	struct thread_fields *fields;
+	struct shield shield;
+
+	if (!thread)
+		return;
+	process_lock(&shield);
+	cds_list_for_each_entry(fields, &thread->fields, thread_link) {
+		/* A read flags the break, which must not be missed if none comes meanwhile. */
+		if (fields->disabled)
+			thread_fields_read(fields, (uint64_t[COUNTERS_MAX]){ 0 });
+		fields->disabled = disabled;
+	}
 	process_unlock(&shield);
 }
 

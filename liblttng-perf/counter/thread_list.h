@@ -20,6 +20,9 @@ struct thread_fields *thread_fields_get(struct lttng_perf_context *context);
 /* Closes everything that any thread has opened for the context. */
 void thread_fields_release_all(struct lttng_perf_context *context);
 
+/* Marks the caller's fields while the program has their events switched off. */
+void thread_list_set_disabled(bool disabled);
+
 /* In a forked child, on the thread that forked: see thread_fields_fill_holes(). */
 void thread_list_after_fork(void);
 

@@ -16,7 +16,7 @@ WRAPPER(void, __cyg_profile_func_exit, (void *function, void *call_site))
 		lttng_perf_private_function_exit(function);
 }
 
-#ifndef __SANITIZE_ADDRESS__
+#ifndef UNDER_ASAN
 /* AddressSanitizer stops a program unless it is loaded first. It works behind our wrappers. */
 WRAPPER(const char *, __asan_default_options, (void))
 {

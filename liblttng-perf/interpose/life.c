@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "interpose/next.h"
@@ -13,7 +14,8 @@
 #define LIFE_SYMBOLS(X) \
 	X(pthread_create) X(_Fork) X(vfork) X(clone) X(_exit) X(dlclose) \
 	X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat) \
-	X(setuid) X(setreuid) X(setresuid)
+	X(daemon) X(setuid) X(setreuid) X(setresuid) X(prctl) \
+	X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk)
 /* clang-format on */
 
 #define DECLARE_CACHE(symbol) static void *next_##symbol;
@@ -133,6 +135,9 @@ EXEC(fexecve, (int fd, char **argv, char **envp), (fd, argv, envp))
 EXEC(execveat, (int dir, const char *path, char **argv, char **envp, int flags),
      (dir, path, argv, envp, flags))
 
+/* Its parent leaves by an _exit() inside libc, which we do not see. */
+EXEC(daemon, (int keep_folder, int keep_descriptors), (keep_folder, keep_descriptors))
+
 enum list_form {
 	LIST_PLAIN,
 	LIST_SEARCHED,
@@ -183,3 +188,31 @@ EXEC_LIST(execle, LIST_WITH_ENVIRONMENT)
 DROP(setuid, (uid_t user), (user), user)
 DROP(setreuid, (uid_t real, uid_t user), (real, user), real == user ? user : 0)
 DROP(setresuid, (uid_t real, uid_t user, uid_t saved), (real, user, saved), real == user ? user : 0)
+
+#define JUMP(symbol) \
+	WRAPPER(void, symbol, (void *target, int value)) \
+	{ \
+		lttng_perf_private_before_jump(); \
+		NEXT(symbol)(target, value); \
+	}
+
+JUMP(longjmp)
+JUMP(_longjmp)
+JUMP(siglongjmp)
+JUMP(__longjmp_chk)
+
+WRAPPER(int, prctl, (int option, ...))
+{
+	unsigned long arguments[4];
+	va_list rest;
+	int result;
+
+	va_start(rest, option);
+	for (size_t i = 0; i < ARRAY_SIZE(arguments); i++)
+		arguments[i] = va_arg(rest, unsigned long);
+	va_end(rest);
+	result = NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
+	if (!result && (option == PR_TASK_PERF_EVENTS_DISABLE || option == PR_TASK_PERF_EVENTS_ENABLE))
+		lttng_perf_private_perf_events_enabled(option == PR_TASK_PERF_EVENTS_ENABLE);
+	return result;
+}

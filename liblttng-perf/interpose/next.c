@@ -10,17 +10,21 @@ void *next_resolve(void **cache, const char *symbol)
 {
 	bool outer = next_resolving;
 	int saved_errno = errno;
-	void *next;
+	void *(*look_up)(void *, const char *) = NULL, *next;
 
 	next_resolving = true;
-	next = dlsym(RTLD_NEXT, symbol);
+	/* Somebody's wrapper of dlsym() has called us back, by allocating. glibc's own does not. */
+	if (outer)
+		look_up = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
+	next = (look_up ? look_up : dlsym)(RTLD_NEXT, symbol);
 #ifdef __x86_64__
 	/* Before 2.36, glibc answers with the oldest version: another type, for pthread_cond_*. */
 	if (next && __builtin_strncmp(symbol, "pthread_cond_", 13) == 0 &&
 	    next == dlvsym(RTLD_NEXT, symbol, "GLIBC_2.2.5"))
 		next = dlvsym(RTLD_NEXT, symbol, "GLIBC_2.3.2");
 #endif
-	dlerror(); /* so that the program does not find our failure there */
+	if (!next)
+		dlerror(); /* so that the program does not find our failure there */
 	next_resolving = outer;
 	store_relaxed(cache, next);
 	errno = saved_errno;

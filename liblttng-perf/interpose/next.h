@@ -15,7 +15,7 @@
 	result wrap_##symbol parameters __asm__(#symbol) EXPORTED; \
 	result wrap_##symbol parameters
 
-/* Set while the caller is inside dlsym(), which may call the allocator that it is looking up. */
+/* Set while the caller is inside dlsym(). */
 extern THREAD_LOCAL bool next_resolving;
 
 void *next_resolve(void **cache, const char *symbol);

@@ -220,7 +220,7 @@ static bool records_a_planted_sleep(const struct switch_ring *ring)
 	struct switch_record out, in;
 
 	usage_read(0, &before);
-	sys(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){ .tv_nsec = 1000 });
+	sys_sleep(MICROSECOND);
 	usage_read(0, &after);
 	head = kernel_head(ring);
 	if (head < pair_size(ring)) /* right only if the timer fired before we left the CPU */

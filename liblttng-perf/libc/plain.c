@@ -38,6 +38,14 @@ WRAPPER(void, sync, (void))
 	RUN_TRACED(sync, NEXT(sync)());
 }
 
+WRAPPER(void, free, (void *block))
+{
+	/* dlsym() frees the last error's message, even while it is looking free() up. Leak that. */
+	if (unlikely(!load_relaxed(&next_symbols[SYMBOL_free]) && next_resolving))
+		return;
+	RUN_TRACED(free, NEXT(free)(block));
+}
+
 #define OPEN(symbol, name, parameters, ...)                                  \
 	WRAPPER(int, symbol, parameters)                                     \
 	{                                                                    \

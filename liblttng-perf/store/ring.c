@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "store/upkeep.h"
 
 /* Publishes the nested records that are whole and follow the head directly. */
@@ -84,6 +85,7 @@ void ring_take_over(struct ring *ring, uintptr_t frame)
 {
 	uintptr_t holder = load_relaxed(&ring->writer);
 
+	store_relaxed(&ring->suspect, 0);
 	store_relaxed(&ring->writer, frame);
 	signal_fence();
 	if (holder)
@@ -114,7 +116,7 @@ bool ring_enter(struct ring *ring, uintptr_t frame)
 {
 	uintptr_t holder = load_relaxed(&ring->writer);
 
-	if (holder && !nest_abandoned(holder, frame)) {
+	if (holder && holder != load_relaxed(&ring->suspect) && !nest_abandoned(holder, frame)) {
 		enter_nested(ring);
 		return false;
 	}
@@ -170,6 +172,13 @@ void ring_copy(struct ring *ring, uint64_t position, const void *bytes, size_t s
 	memcpy(ring->data + start, bytes, first);
 	if (first < size)
 		memcpy(ring->data, (const char *)bytes + first, size - first);
+}
+
+void ring_overtaken(struct ring *ring)
+{
+	ring->continues_at = NO_POSITION;
+	store_relaxed(&ring->file->time, clock_monotonic()); /* the caller has just turned it back */
+	ring_lose(ring);
 }
 
 void ring_lose(struct ring *ring)

@@ -27,6 +27,7 @@ struct ring {
 	char *data;
 	struct ring_file *file;
 
+	uintptr_t suspect; /* a claim that longjmp may have abandoned */
 	uint64_t nested_depth;
 	/* Counts of nested records: written, before nested_end, and before head. */
 	uint64_t nested_written;
@@ -45,6 +46,7 @@ struct ring {
 	uint64_t retry_at; /* after a failed drain */
 	bool may_grow;
 	bool announced;
+	bool process_ending;
 	unsigned int number;
 	struct file_identity ring_identity;
 	struct file_identity stream_identity;
@@ -56,6 +58,12 @@ bool ring_enter(struct ring *ring, uintptr_t frame);
 /* For a caller that will never return to a writer that it interrupted. */
 void ring_take_over(struct ring *ring, uintptr_t frame);
 void ring_leave_nested(struct ring *ring);
+
+/* For longjmp: the writer that the caller has interrupted, if any, is unlikely to go on. */
+INLINE void ring_suspect_writer(struct ring *ring)
+{
+	store_relaxed(&ring->suspect, load_relaxed(&ring->writer));
+}
 
 /* Where the next record goes. Read the time after this, and the records are in time order. */
 uint64_t ring_position(struct ring *ring, bool outermost);
@@ -73,14 +81,19 @@ INLINE bool ring_reserve(struct ring *ring, uint64_t position, size_t size)
 	return local_compare_swap(&ring->reserve, position, position + size);
 }
 
-INLINE void ring_commit_outermost(struct ring *ring, uint64_t end, uint64_t time)
+/* A signal handler took the caller for abandoned, and has stepped over its record. */
+void ring_overtaken(struct ring *ring);
+
+INLINE void ring_commit_outermost(struct ring *ring, uint64_t position, uint64_t end, uint64_t time)
 {
 	struct ring_file *file = ring->file;
 
 	signal_fence();
 	ring->continues_at = end;
 	store_relaxed(&file->time, time);
-	store_release(&file->head, end); /* pairs with the acquire in ring_flush() */
+	/* Releases the record and the time, to the acquire in ring_flush(). */
+	if (unlikely(!local_compare_swap(&file->head, position, end)))
+		ring_overtaken(ring);
 }
 
 /* published is the head as the caller last knew it. */

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/arena.h"
@@ -24,6 +23,7 @@
 #define CLOSING_ALLOWANCE (CLOSING_ROOM + 4 * sizeof(struct packet_header))
 #define PAYMENT (256 * KIB)
 #define RETRY_INTERVAL (100 * MILLISECOND)
+#define ENDING_PATIENCE (200 * MILLISECOND)
 /* The rest of the slots are for the open packet and ring_file_seal(). */
 #define CLOSED_PACKETS_MAX (RING_PACKETS - 4)
 
@@ -132,21 +132,6 @@ static struct ring_packet *open_packet(struct ring *ring)
 	return ring_file_packet(ring->file, load_acquire(&ring->file->closed));
 }
 
-bool ring_assign(struct ring *ring, pid_t tid, uint64_t now)
-{
-	if (!folder_spend(CLOSING_ALLOWANCE, 0)) {
-		folder_warn(ERROR_OVER_CAP);
-		return false;
-	}
-	now = max_u64(now, ring->file->time);
-	open_packet(ring)->header.time_begin = htole64(now);
-	ring->file->time = now;
-	ring->file->tid = (uint32_t)tid;
-	ring->continues_at = NO_POSITION;
-	ring->paid_until = max_u64(ring->paid_until, ring->reserve);
-	return true;
-}
-
 /* Fails in a forked child that is finishing its parent's event: the files are not its own. */
 static bool lock_ring(struct ring *ring, struct shield shields[2])
 {
@@ -200,13 +185,31 @@ static void grow(struct ring *ring)
 {
 	if (!ring->may_grow)
 		return;
-	ring->may_grow = false;
+	store_relaxed(&ring->may_grow, false);
 	/* Under a small cap, the space is better spent on events. */
-	if (folder_budget() / 16 < ring->capacity || folder_work(extend_file, ring))
+	if (ring->reserve > INITIAL_SIZE || folder_budget() / 16 < ring->capacity || folder_work(extend_file, ring))
 		return;
 	folder_spend(ring->capacity - INITIAL_SIZE, 0);
 	store_relaxed(&ring->file->size, ring->capacity);
 	store_relaxed(&ring->mask, ring->capacity - 1);
+}
+
+bool ring_assign(struct ring *ring, pid_t tid, uint64_t now)
+{
+	if (!folder_spend(CLOSING_ALLOWANCE, 0)) {
+		folder_warn(ERROR_OVER_CAP);
+		return false;
+	}
+	/* Short threads may never reach an upkeep, and must not use up the ring's one chance. */
+	if (ring->reserve >= INITIAL_SIZE / 2)
+		grow(ring);
+	now = max_u64(now, ring->file->time);
+	open_packet(ring)->header.time_begin = htole64(now);
+	ring->file->time = now;
+	ring->file->tid = (uint32_t)tid;
+	ring->continues_at = NO_POSITION;
+	ring->paid_until = max_u64(ring->paid_until, ring->reserve);
+	return true;
 }
 
 static bool has_recorder(void)
@@ -249,12 +252,15 @@ static uint64_t waiting_packets(const struct ring *ring)
 
 static bool recorder_drains(struct ring *ring)
 {
-	for (int waited = 0; has_recorder() && waited < RECORDER_PATIENCE_MS; waited++) {
+	static bool given_up;
+
+	for (int waited = 0; has_recorder() && !load_relaxed(&given_up); waited++) {
+		if (waited == RECORDER_PATIENCE_MS)
+			store_relaxed(&given_up, true);
 		if (!waited)
 			add_relaxed(&folder_session->new_rings, 1);
 		session_ring_doorbell(folder_session);
-		sys(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0,
-		    &(struct timespec){ .tv_nsec = MILLISECOND });
+		sys_sleep(MILLISECOND);
 		if (!waiting_packets(ring))
 			return true;
 	}
@@ -263,9 +269,15 @@ static bool recorder_drains(struct ring *ring)
 
 static bool drain(struct ring *ring, char *bounce)
 {
-	int error = waiting_packets(ring)
-			    ? folder_work(drain_into_stream, &(struct drain_job){ ring, bounce })
-			    : 0;
+	int error;
+
+	if (!waiting_packets(ring))
+		return true;
+	/* The process is about to end, and would cut our write short. If it does not, go on. */
+	if (ring->process_ending)
+		sys_sleep(ENDING_PATIENCE);
+	ring->process_ending = false;
+	error = folder_work(drain_into_stream, &(struct drain_job){ ring, bounce });
 
 	if (error && !ring->retry_at && recorder_drains(ring))
 		error = 0;
@@ -288,6 +300,8 @@ static bool close_packet(struct ring *ring, uint64_t end, uint64_t time, uint64_
 /* The watermark. A recorder gets smaller packets, which leaves it more time for each. */
 static uint64_t packet_end(struct ring *ring)
 {
+	if (load_relaxed(&ring->may_grow))
+		return INITIAL_SIZE / 2;
 	return load_relaxed(&open_packet(ring)->begin) + ring_size(ring) / (has_recorder() ? 4 : 2);
 }
 
@@ -409,7 +423,7 @@ static bool steady_head(const struct ring_file *file, uint64_t *head, uint64_t *
 	return false;
 }
 
-bool ring_flush(struct ring *ring, bool by_writer)
+bool ring_flush(struct ring *ring, enum flusher flusher)
 {
 	struct ring_file *file = ring->file;
 	size_t bounce_size = sizeof(struct packet_header) + ring->capacity;
@@ -427,12 +441,13 @@ bool ring_flush(struct ring *ring, bool by_writer)
 		whole = close_packet(ring, head, time, head);
 	/* Only a recorder can free space, and let the writer overwrite it, while we hold the lock.
 	 */
-	if (!by_writer && has_recorder() && !(bounce = sys_allocate(bounce_size)))
+	if (flusher != FLUSH_BY_WRITER && has_recorder() && !(bounce = sys_allocate(bounce_size)))
 		whole = false;
 	else
 		whole &= drain(ring, bounce);
 	if (bounce)
 		sys_unmap(bounce, bounce_size);
+	ring->process_ending |= flusher == FLUSH_AT_EXIT;
 	unlock_ring(ring, shields);
 	return whole;
 }
@@ -444,7 +459,7 @@ static int unlink_file(int folder, void *argument)
 
 void ring_unlink(struct ring *ring)
 {
-	ring->may_grow = false;
+	store_relaxed(&ring->may_grow, false);
 	folder_work(unlink_file, ring);
 }
 

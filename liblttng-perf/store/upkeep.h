@@ -22,8 +22,14 @@ void ring_upkeep(struct ring *ring);
 /* Moves the head past bytes that are no record. Fails if the packet cannot be closed. */
 bool ring_skip_to(struct ring *ring, uint64_t position);
 
-/* Puts all that is published in the stream, from any thread. Returns whether that succeeded. */
-bool ring_flush(struct ring *ring, bool by_writer);
+enum flusher {
+	FLUSH_BY_WRITER, /* or while there is none */
+	FLUSH_BY_OTHER,
+	FLUSH_AT_EXIT /* by another thread, which is about to end the process */
+};
+
+/* Puts all that is published in the stream. Returns whether that succeeded. */
+bool ring_flush(struct ring *ring, enum flusher flusher);
 /* Removes the ring's file. The ring itself stays usable. */
 void ring_unlink(struct ring *ring);
 /* In a forked child, lets a writer that a signal handler has interrupted finish harmlessly. */

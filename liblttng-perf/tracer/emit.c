@@ -71,8 +71,8 @@ static void write_event(struct traced_thread *thread, const struct event *event,
 		writer_allow_quick_path(&writer);
 	writer_close(&writer);
 
-	if (unlikely(load_relaxed(&tracer.exited)))
-		ring_flush(thread->ring, true);
+	if (unlikely(thread->flushes_each_event))
+		ring_flush(thread->ring, FLUSH_BY_WRITER);
 	else if (upkeep && !own && thread->calibrations_left)
 		emit_calibration(thread);
 }
@@ -89,9 +89,14 @@ void emit_slowly(const struct event *event)
 	enum memory_sharing sharing;
 	struct traced_thread *thread;
 
-	/* Under a shield, the library is calling libc for itself. */
-	if (shield_depth || (!tracer_is_on() && !(may_start_tracer(kind) && tracer_start())))
+	if (!tracer_is_on() && !(may_start_tracer(kind) && tracer_start()))
 		return;
+	/* The library is calling libc for itself, or a crash handler has interrupted its slow work. */
+	if (shield_depth) {
+		if (kind == KIND_REGION || kind == KIND_FUNCTION)
+			add_relaxed(&folder_session->lost, 1);
+		return;
+	}
 	sharing = thread_memory_sharing();
 	if (sharing == SHARED_AS_GUEST || (event->id != EVENT_CALIBRATION && !kind_is_traced(kind)))
 		return;

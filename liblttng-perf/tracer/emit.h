@@ -82,7 +82,7 @@ INLINE bool emit_quickly(struct traced_thread *thread, const struct event *event
 
 	store_quick_record(quick, ring->data + (position & ring->mask), event, now, elapsed);
 	thread->previous.time = now;
-	ring_commit_outermost(ring, end, now);
+	ring_commit_outermost(ring, position, end, now);
 	ring_leave_outermost(ring, THIS_FRAME(), end);
 	if (unlikely(load_relaxed(quick->fault_head_now) != fault_head))
 		emit_own_faults(thread, fault_head, end);

@@ -18,32 +18,48 @@ static bool has_own_trace(void)
 	       load_relaxed(&tracer.pid) == getpid();
 }
 
+static void write_ends(struct traced_thread *self, bool exiting)
+{
+	struct traced_thread *thread;
+	struct writer writer;
+
+	writer_open(&writer, self, THIS_FRAME(), exiting);
+	traced_thread_write_end(&writer);
+	cds_list_for_each_entry(thread, &tracer.threads, link) {
+		if (thread == self || !writer.outermost)
+			continue;
+		traced_thread_write_other_end(&writer, thread);
+		if (ring_upkeep_due(self->ring, writer.time))
+			ring_upkeep(self->ring);
+	}
+	writer_close(&writer);
+}
+
 /* Brings every stream up to date, with totals for the threads that are still running. */
 static void write_out(bool exiting)
 {
 	struct traced_thread *self = traced_thread_self(), *thread;
-	struct writer writer;
 	struct ring *ring;
 
-	if (self) {
-		writer_open(&writer, self, THIS_FRAME(), exiting);
-		traced_thread_write_end(&writer);
-		cds_list_for_each_entry(thread, &tracer.threads, link)
-			if (thread != self && writer.outermost) {
-				traced_thread_write_other_end(&writer, thread);
-				if (ring_upkeep_due(self->ring, writer.time))
-					ring_upkeep(self->ring);
-			}
-		writer_close(&writer);
-	}
+	if (!self && !cds_list_empty(&tracer.threads))
+		self = traced_thread_attach();
+	if (self)
+		write_ends(self, exiting);
+	/* The others keep their ring files, for the events that they emit until the very end. */
 	cds_list_for_each_entry(thread, &tracer.threads, link)
-		if (ring_flush(thread->ring, thread == self) && exiting)
-			ring_unlink(thread->ring);
+		if (thread != self)
+			ring_flush(thread->ring, exiting ? FLUSH_AT_EXIT : FLUSH_BY_OTHER);
 	cds_list_for_each_entry(ring, &tracer.stuck_rings, link)
-		ring_flush(ring, true);
-	cds_list_for_each_entry(ring, &tracer.idle_rings, link)
-		if (exiting)
+		ring_flush(ring, FLUSH_BY_WRITER);
+	if (self && ring_flush(self->ring, FLUSH_BY_WRITER) && exiting) {
+		self->flushes_each_event = true;
+		ring_unlink(self->ring);
+	}
+	if (exiting) {
+		cds_list_for_each_entry(ring, &tracer.idle_rings, link)
 			ring_unlink(ring);
+		CDS_INIT_LIST_HEAD(&tracer.idle_rings);
+	}
 }
 
 void lttng_perf_private_before_exec(void)
@@ -66,11 +82,9 @@ void lttng_perf_private_before_exit(void)
 	if (!has_own_trace() || shield_depth)
 		return;
 	process_lock(&shield);
-	if (!tracer.exited) {
-		store_relaxed(&tracer.exited, true);
-		process_advance_epoch();
+	if (!tracer.exited)
 		write_out(true);
-	}
+	tracer.exited = true;
 	process_unlock(&shield);
 }
 
@@ -93,6 +107,19 @@ void lttng_perf_private_in_fork_child(void)
 	if (tracer_is_on())
 		traced_thread_attach();
 	shield_lower(&shield);
+}
+
+void lttng_perf_private_before_jump(void)
+{
+	if (traced_self)
+		ring_suspect_writer(traced_self->ring);
+}
+
+void lttng_perf_private_perf_events_enabled(bool enabled)
+{
+	thread_list_set_disabled(!enabled);
+	if (traced_self)
+		traced_self->quick.epoch = QUICK_PATH_OFF;
 }
 
 void lttng_perf_private_before_user_change(uid_t user)

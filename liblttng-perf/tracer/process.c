@@ -118,7 +118,7 @@ void tracer_enter_process(void)
 	if (process_owns(tracer.generation))
 		return;
 	store_relaxed(&tracer.pid, getpid());
-	store_relaxed(&tracer.exited, false);
+	tracer.exited = false;
 	store_relaxed(&tracer.unloading, 0);
 	CDS_INIT_LIST_HEAD(&tracer.threads);
 	CDS_INIT_LIST_HEAD(&tracer.idle_rings);

@@ -47,6 +47,7 @@ struct traced_thread {
 	struct thread *thread;
 	struct thread_fields *fields;
 	unsigned int calibrations_left;
+	bool flushes_each_event; /* it has called exit, and its ring has no file any more */
 	struct cds_list_head link;
 };
 
@@ -62,7 +63,7 @@ struct tracer {
 	struct cds_list_head threads;
 	struct cds_list_head idle_rings; /* drained, and ready for the next thread */
 	struct cds_list_head stuck_rings; /* could not be drained; left for recovery */
-	bool exited; /* from now on, each event is written out at once */
+	bool exited;
 	int unloading; /* calls of dlclose in progress */
 };
 

@@ -75,6 +75,9 @@ void traced_thread_write_other_end(struct writer *writer, struct traced_thread *
 	char name[THREAD_NAME_SIZE] = "";
 	struct sample sample;
 
+	/* The kernel records no last switch, so a thread that ended unseen would seem to run. */
+	if (sys_thread_is_gone(tid))
+		return;
 	usage_thread_name(tid, name);
 	sample.time = thread_fields_read_other(other->fields, sample.values);
 	writer->closing = false;
@@ -104,7 +107,7 @@ static void release(struct thread *record, bool self)
 		traced_self = NULL;
 	}
 	/* A thread that vanished in mid-record leaves a ring that only recovery can read. */
-	drained = ring_flush(thread->ring, true) && !thread->ring->writer;
+	drained = ring_flush(thread->ring, FLUSH_BY_WRITER) && !thread->ring->writer;
 
 	process_lock(&shield);
 	record->traced = NULL;

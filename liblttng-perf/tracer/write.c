@@ -103,7 +103,7 @@ static enum outcome store(struct writer *writer, const struct event *event, stru
 	writer->time = time;
 	if (writer->outermost) {
 		remember(thread, reading);
-		ring_commit_outermost(ring, reading->position, time);
+		ring_commit_outermost(ring, position, reading->position, time);
 	} else {
 		ring_commit_nested(ring, time);
 	}
@@ -190,6 +190,10 @@ static bool write_once(struct writer *writer, const struct event *event, bool *f
 	do {
 		struct moment moment;
 
+		/* A handler that took us for abandoned has let go of the claim since. */
+		if (writer->outermost)
+			store_relaxed(&thread->ring->writer, writer->frame);
+		signal_fence();
 		reading.position = ring_position(thread->ring, writer->outermost);
 		moment = thread_fields_read(fields, reading.sample.values);
 		reading.sample.time = max_u64(moment.time, ring_latest_time(thread->ring));
@@ -300,7 +304,7 @@ void writer_allow_quick_path(const struct writer *writer)
 	struct traced_thread *thread = writer->thread;
 
 	if (!writer->outermost || !writer->epoch || !thread->quick.prefix_size ||
-	    has_notices(thread) || load_relaxed(&tracer.exited))
+	    has_notices(thread) || thread->flushes_each_event || thread->fields->disabled)
 		return;
 	thread->quick.limit = ring_quick_limit(thread->ring);
 	thread->quick.epoch = writer->epoch;

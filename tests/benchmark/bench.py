@@ -1,0 +1,263 @@
+"""Usage: bench.py [PART OF A BENCHMARK'S NAME]...
+
+Measures the product beside its peers. The two sides of each ratio run in turn, in the same
+rounds, and the median of each is shown. A missed target is reported, and is no failure.
+"""
+import contextlib
+import os
+import pathlib
+import re
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+sys.path.insert(0, str(pathlib.Path(__file__).resolve().parent.parent))
+from harness import (CLEAN_ENV, CLI, CORE, LIBC, SCRATCH, SOURCE, build,  # noqa: E402
+                     has_pmu)
+
+ROUNDS = 9
+CALLS = 2_000_000
+THREE = "task-clock,page-faults,context-switches"
+TRACE = SCRATCH / "trace"
+INSTRUMENT = "-finstrument-functions"
+
+Measure = Callable[[], float]
+
+
+def workload(*flags: str, link: bool = False) -> str:
+    return str(build("benchmark/workload.c", INSTRUMENT, *flags, link=link))
+
+
+def clear() -> None:
+    for path in (TRACE, SCRATCH / "trace.old", SCRATCH / "inserts.db"):
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+
+def run(*command: object, env: dict[str, str] | None = None) -> str:
+    return subprocess.run([str(word) for word in command], env={**CLEAN_ENV, **(env or {})},
+                          cwd=SCRATCH, check=True, capture_output=True, text=True).stdout
+
+
+def printed(*command: object, env: dict[str, str] | None = None) -> Measure:
+    def measure() -> float:
+        clear()
+        return float(run(*command, env=env))
+    return measure
+
+
+def timed(*command: object, env: dict[str, str] | None = None, fresh: bool = True) -> Measure:
+    def measure() -> float:
+        if fresh:
+            clear()
+        start = time.perf_counter()
+        run(*command, env=env)
+        return time.perf_counter() - start
+    return measure
+
+
+def preload(library: str = CORE, counters: str = THREE, **settings: str) -> dict[str, str]:
+    return {"LD_PRELOAD": library, "LTTNG_PERF_OUTPUT": str(TRACE), "LTTNG_PERF_COUNTERS": counters,
+            **{f"LTTNG_PERF_{name.upper()}": value for name, value in settings.items()}}
+
+
+def medians(*measures: Measure, rounds: int = ROUNDS) -> list[float]:
+    for measure in measures:  # once to warm the caches
+        measure()
+    results = [[measure() for measure in measures] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*results)]
+
+
+def show(name: str, value: float, unit: str, remark: str = "") -> None:
+    print(f"{name:<52}{value:>9.2f} {unit:<8}{remark}".rstrip(), flush=True)
+
+
+def judge(name: str, value: float, unit: str, most: float) -> None:
+    show(name, value, unit, f"target {most:g}: {'met' if value <= most else 'MISSED'}")
+
+
+def papi_read(events: str) -> Measure:
+    # On a CPU that libpfm4 does not know, PAPI would refuse even the software events.
+    env = {} if has_pmu() else {"LIBPFM_FORCE_PMU": "perf"}
+    return printed(workload("-DWITH_PAPI", "-lpapi"), "read", 200_000, events, env=env)
+
+
+def bench_read() -> None:
+    program = workload("-DWITH_LIBRARY", link=True)
+    ours, clock = medians(printed(program, "read", 10_000_000, THREE),
+                          printed(program, "clock", 10_000_000))
+    show("lttng_perf_context_read, three counters", ours, "ns")
+    show("clock_gettime", clock, "ns")
+    judge("  read / clock_gettime", ours / clock, "x", 1.2)
+    try:
+        show("PAPI_read, three counters", medians(papi_read(
+            "perf::TASK-CLOCK,perf::PAGE-FAULTS,perf::CONTEXT-SWITCHES"), rounds=3)[0], "ns")
+    except subprocess.CalledProcessError:
+        print("PAPI_read: skipped, PAPI cannot count here")
+
+
+def bench_hardware() -> None:
+    if not has_pmu():
+        print("hardware counters against PAPI_read: skipped, this machine has no PMU")
+        return
+    ours, papi = medians(printed(workload("-DWITH_LIBRARY", link=True), "read", 200_000,
+                                 "cycles:u,instructions:u"),
+                         papi_read("perf::CYCLES:u=1,perf::INSTRUCTIONS:u=1"))
+    show("lttng_perf_context_read, cycles and instructions", ours, "ns")
+    show("PAPI_read, the same", papi, "ns")
+    judge("  read / PAPI_read", ours / papi, "x", 1)
+
+
+def uftrace_record() -> tuple[object, ...]:
+    return ("uftrace", "record", "--no-libcall", "--no-event", "-d", TRACE, workload(), "function",
+            CALLS)
+
+
+def bench_event() -> None:
+    function = (workload(), "function", CALLS)
+    ours, recorded, region, uftrace = medians(
+        printed(*function, env=preload()),
+        printed(CLI, "record", "-q", "-e", THREE, "-o", TRACE, *function),
+        printed(workload("-DWITH_LIBRARY", link=True), "region", CALLS, env=preload()),
+        printed(*uftrace_record()))
+    show("function event, bare preload, written to disk", ours, "ns")
+    show("function event, under record", recorded, "ns")
+    show("region event, bare preload", region, "ns")
+    show("uftrace function event, no counters", uftrace, "ns")
+    judge("  bare preload / uftrace", ours / uftrace, "x", 0.6)
+    for read in ("syscall", "rusage"):
+        show(f"function event, LTTNG_PERF_READ={read}", medians(printed(
+            workload(), "function", 50_000, env=preload(read=read)), rounds=3)[0], "ns")
+
+
+@contextlib.contextmanager
+def session_daemon() -> Iterator[dict[str, str]]:
+    """Root's daemon ignores LTTNG_HOME, so as root the peers run as nobody."""
+    home = SCRATCH / "lttng"
+    home.mkdir()
+    home.chmod(0o777)
+    env = {"LTTNG_HOME": str(home), "HOME": str(home)}
+    daemon = subprocess.Popen([*as_user(), "lttng-sessiond", "--no-kernel", "--quiet"],
+                              env={**CLEAN_ENV, **env}, cwd=SCRATCH)
+    try:
+        while daemon.poll() is None and not (home / ".lttng/lttng-sessiond.pid").exists():
+            time.sleep(0.1)
+        time.sleep(0.5)
+        yield env
+    finally:
+        daemon.send_signal(signal.SIGTERM)
+        daemon.wait()
+
+
+def as_user() -> list[str]:
+    return [] if os.geteuid() else ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+
+
+def lttng_event(env: dict[str, str], contexts: list[str]) -> Measure:
+    def lttng(*words: object) -> None:
+        run(*as_user(), "lttng", "--no-sessiond", *words, env=env)
+
+    def measure() -> float:
+        output = pathlib.Path(env["LTTNG_HOME"]) / "trace"
+        lttng("create", "bench", "--output", output)
+        lttng("enable-channel", "-u", "--subbuf-size=4M", "--num-subbuf=8", "all")
+        lttng("enable-event", "-u", "-c", "all", "lttng_ust_cyg_profile:*")
+        for context in contexts:
+            lttng("add-context", "-u", "-c", "all", "-t", f"perf:thread:{context}")
+        lttng("start")
+        cost = float(run(*as_user(), workload(), "function", 100_000,
+                         env={**env, "LD_PRELOAD": "liblttng-ust-cyg-profile.so.1"}))
+        lttng("destroy")
+        shutil.rmtree(output)
+        return cost
+    return measure
+
+
+def bench_lttng() -> None:
+    with session_daemon() as env:
+        ours, plain, counted = medians(
+            printed(workload(), "function", CALLS, env=preload()), lttng_event(env, []),
+            lttng_event(env, ["task-clock", "page-fault", "context-switches"]), rounds=3)
+    show("LTTng-UST function event, no counters", plain, "ns")
+    show("LTTng-UST function event, three counters", counted, "ns")
+    show("  that / ours, bare preload", counted / ours, "x")
+
+
+def bench_threads() -> None:
+    one, two = medians(*(printed(workload(), how, CALLS, env=preload())
+                         for how in ("one-thread", "two-threads")))
+    judge("event cost, two threads / one", two / one, "x", 1.1)
+
+
+def bench_size() -> None:
+    printed(workload(), "function", CALLS, env=preload())()
+    size = sum(path.stat().st_size for path in TRACE.rglob("*") if path.is_file())
+    judge("trace size, a function event", size / (2 * CALLS), "bytes", 24)
+    traced, plain = medians(printed(workload(), "memory", 16, env=preload()),
+                            printed(workload(), "memory", 16), rounds=1)
+    judge("memory, a busy thread", traced - plain, "KiB", 512)
+
+
+def bench_off() -> None:
+    linked = workload("-DWITH_LIBRARY", link=True)
+    function, region = medians(printed(linked, "function", 50_000_000, env=preload(trace="none")),
+                               printed(linked, "region", 50_000_000))
+    judge("function probe that is off", function, "ns", 3)
+    judge("region probe that is off", region, "ns", 3)
+
+
+def bench_fault() -> None:
+    traced, plain = medians(printed(workload(), "fault", 50_000, env=preload()),
+                            printed(workload(), "fault", 50_000))
+    show("a page fault, untraced", plain, "ns")
+    show("  what counting it adds", traced - plain, "ns")
+
+
+def bench_sqlite() -> None:
+    inserts = ("sqlite3", "inserts.db", f".read {SOURCE / 'doc/examples/inserts.sql'}")
+    plain, bare, recorded = medians(timed(*inserts), timed(*inserts, env=preload(LIBC, "")),
+                                    timed(CLI, "record", "-q", "-o", TRACE, *inserts))
+    show("sqlite3, 300,000 indexed inserts, untraced", plain, "s")
+    judge("  bare preload / untraced", bare / plain, "x", 1.1)
+    judge("  under record / untraced", recorded / plain, "x", 1.1)
+
+
+def bench_processes() -> None:
+    # dash uses vfork. bash forks, so that each child is traced both before and after its exec.
+    for shell in ("dash", "bash"):
+        loop = (shell, "-c", "i=0; while [ $i -lt 200 ]; do /bin/true; i=$((i + 1)); done")
+        plain, traced = medians(timed(*loop), timed(*loop, env=preload(LIBC, "")))
+        judge(f"added to each of 200 short processes, from {shell}", (traced - plain) * 5, "ms", 2)
+
+
+def bench_report() -> None:
+    run(*uftrace_record())
+    theirs = SCRATCH / "uftrace"
+    TRACE.rename(theirs)
+    peaks = []
+    for calls in (CALLS // 10, CALLS):
+        printed(workload(), "function", calls, env=preload())()
+        peaks.append(subprocess.run(["time", "-f", "%M", CLI, "report", TRACE], check=True,
+                                    capture_output=True, text=True).stderr)
+    ours, uftrace = medians(timed(CLI, "report", TRACE, fresh=False),
+                            timed("uftrace", "report", "-d", theirs, fresh=False), rounds=5)
+    show("lttng-perf report", 2 * CALLS / ours / 1e6, "Mevent/s")
+    show("uftrace report", 2 * CALLS / uftrace / 1e6, "Mevent/s")
+    judge("  time, ours / uftrace's", ours / uftrace, "x", 1)
+    judge("  memory, at ten times the events", int(peaks[1]) / int(peaks[0]), "x", 1.05)
+
+
+def main() -> None:
+    cpu = re.search(r"model name\s*: (.*)", pathlib.Path("/proc/cpuinfo").read_text())
+    print(f"{cpu[1] if cpu else os.uname().machine}, {os.cpu_count()} CPUs, "
+          f"Linux {os.uname().release}\n")
+    for name, benchmark in list(globals().items()):
+        if name.startswith("bench_") and any(word in name for word in sys.argv[1:] or [""]):
+            clear()
+            benchmark()
+
+
+main()

@@ -1,0 +1,208 @@
+"""Runs the installed product as a user would. Shared by the suites that are in Python."""
+import atexit
+import functools
+import json
+import os
+import pathlib
+import re
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import unittest
+
+TESTS = pathlib.Path(__file__).resolve().parent
+SOURCE = TESTS.parent
+BUILD = pathlib.Path(os.environ.get("LTTNG_PERF_TEST_BUILD", SOURCE / "build")).resolve()
+NOBODY = 65534
+IS_ROOT = os.geteuid() == 0
+PARANOID = int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+CLEAN_ENV = {k: v for k, v in os.environ.items()
+             if not k.startswith(("LTTNG_PERF_", "LD_PRELOAD", "COLUMNS", "MAKE", "MFLAGS"))}
+MS = 1_000_000
+
+SCRATCH = pathlib.Path(tempfile.mkdtemp(prefix="lttng-perf-test-"))
+SCRATCH.chmod(0o755)
+atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
+
+
+def _install():
+    subprocess.run(["make", "-s", "-C", BUILD, "install", f"DESTDIR={SCRATCH / 'root'}"],
+                   check=True, capture_output=True, env=CLEAN_ENV)
+    return next((SCRATCH / "root").rglob("bin/lttng-perf")).parent.parent
+
+
+PREFIX = _install()
+CLI = str(PREFIX / "bin/lttng-perf")
+CORE = str(PREFIX / "lib/liblttng-perf.so")
+LIBC = str(PREFIX / "lib/liblttng-perf-libc.so")
+INCLUDE = [f"-I{PREFIX}/include"]
+LINK = [f"-L{PREFIX}/lib", "-llttng-perf", f"-Wl,-rpath,{PREFIX}/lib"]
+
+
+@functools.cache
+def build(source, *flags, link=True, name=None, compiler=None):
+    """Compiles a test program once, against the installed files, and returns its path."""
+    path = TESTS / source if "/" in source else TESTS / "integration/programs" / source
+    output = pathlib.Path(tempfile.mkdtemp(dir=SCRATCH)) / (name or path.stem)
+    output.parent.chmod(0o755)
+    subprocess.run([compiler or ("g++" if path.suffix == ".cpp" else "gcc"), "-O2", "-g",
+                    "-D_GNU_SOURCE", "-pthread", "-Wl,-z,now", *INCLUDE, path, "-o", output,
+                    *flags, *(LINK if link else [])], check=True)
+    return str(output)
+
+
+def line_of(source, marker):
+    lines = (TESTS / "integration/programs" / source).read_text().splitlines()
+    return f"{source}:{next(n for n, line in enumerate(lines, 1) if marker in line)}"
+
+
+@functools.cache
+def has_pmu():
+    result = subprocess.run(["perf", "stat", "-x,", "-e", "instructions:u", "true"],
+                            capture_output=True, text=True)
+    return bool(re.match(r"[1-9]", result.stderr))
+
+
+needs_root = unittest.skipUnless(IS_ROOT, "needs root")
+needs_perf = unittest.skipUnless(IS_ROOT or PARANOID <= 2, "perf_event is denied to this user")
+needs_two_cpus = unittest.skipUnless({0, 1} <= os.sched_getaffinity(0), "needs CPUs 0 and 1")
+
+
+class Report(dict):
+    """The JSON report."""
+
+    def rows(self, name):
+        return [span for span in self["spans"] if span["name"] == name]
+
+    def span(self, name):
+        (row,) = self.rows(name)
+        return row
+
+    def count(self, name):
+        return sum(span["count"] for span in self.rows(name))
+
+    def total(self, name, counter):
+        return self.span(name)["counters"][counter]["total"]
+
+    def time(self, name, which="total"):
+        return self.span(name)["duration_ns"][which]
+
+    def counter(self, name):
+        return next(counter for counter in self["counters"] if counter["name"] == name)
+
+    def thread(self, name):
+        return next(thread for thread in self["threads"] if thread["name"] == name)
+
+
+class Case(unittest.TestCase):
+    """Each test has an empty working folder that any user may write to."""
+
+    def setUp(self):
+        self.dir = pathlib.Path(tempfile.mkdtemp(dir=SCRATCH))
+        self.dir.chmod(0o777)
+        self.addCleanup(shutil.rmtree, self.dir, ignore_errors=True)
+        self.trace = self.dir / "trace"
+
+    def start(self, *command, env=None, nobody=False, limits=None, **options):
+        def confine():
+            for which, value in (limits or {}).items():
+                resource.setrlimit(which, (value, value))
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            if nobody and IS_ROOT:
+                os.setgroups([])
+                os.setgid(NOBODY)
+                os.setuid(NOBODY)
+
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,
+                   "stderr": subprocess.PIPE, "cwd": self.dir, **options}
+        process = subprocess.Popen([str(word) for word in command], preexec_fn=confine,
+                                   env={**CLEAN_ENV, **(env or {})}, start_new_session=True,
+                                   encoding="utf-8", errors="surrogateescape", **options)
+        self.addCleanup(self._stop, process)
+        return process
+
+    @staticmethod
+    def _stop(process):
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        with process:
+            pass
+
+    def run_command(self, *command, status=0, input=None, timeout=120, **options):
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        process = self.start(*command, **options)
+        out, err = process.communicate(input, timeout=timeout)
+        if status is not None:
+            self.assertEqual(process.returncode, status, f"{command}\n{out}\n{err}")
+        return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+    def preload_env(self, library=LIBC, **settings):
+        """Settings are given in lower case without their prefix. This clears the trace."""
+        shutil.rmtree(self.trace, ignore_errors=True)
+        return {"LD_PRELOAD": library, "LTTNG_PERF_OUTPUT": str(self.trace),
+                **{f"LTTNG_PERF_{name.upper()}": value for name, value in settings.items()}}
+
+    def traced(self, *command, library=LIBC, settings=None, **options):
+        return self.run_command(*command, env=self.preload_env(library, **(settings or {})),
+                                **options)
+
+    def record(self, *command, flags=("-q",), **options):
+        shutil.rmtree(self.trace, ignore_errors=True)
+        return self.run_command(CLI, "record", "-o", self.trace, *flags, "--", *command, **options)
+
+    def both_ways(self):
+        """The ways to trace a command: by a bare preload, and under record."""
+        return self.traced, self.record
+
+    def report(self, *flags, problems=False):
+        result = self.run_command(CLI, "report", self.trace, "--format", "json", *flags)
+        report = Report(json.loads(result.stdout))
+        if not problems:
+            self.assertEqual(report["problems"], [])
+        self.assert_adds_up(report)
+        return report
+
+    def assert_adds_up(self, report):
+        wall = [thread["duration_ns"] for thread in report["threads"]]
+        if None not in wall:
+            self.assertEqual(sum(wall), report["unattributed"]["duration_ns"] +
+                             sum(span["duration_ns"]["self"] for span in report["spans"]))
+        for name in (counter["name"] for counter in report["counters"]):
+            totals = [thread["counters"][name] for thread in report["threads"]]
+            parts = [span["counters"][name]["self"] for span in report["spans"]]
+            parts.append(report["unattributed"]["counters"][name])
+            if None not in totals + parts:
+                self.assertEqual(sum(totals), sum(parts), name)
+
+    def babeltrace(self, *flags):
+        return self.run_command("babeltrace2", self.trace, *flags).stdout
+
+    def babeltrace_count(self):
+        """The events that babeltrace2 decodes, without the cost of printing them."""
+        counts = self.babeltrace("-c", "sink.utils.counter", "-p", "step=+0")
+        return int(re.search(r"(\d+) Event message", counts)[1])
+
+    def assert_between(self, value, low, high):
+        self.assertTrue(value is not None and low <= value <= high,
+                        f"{value} is not within {low} to {high}")
+
+    def assert_one_warning(self, result, words):
+        self.assertEqual(len(result.stderr.splitlines()), 1, result.stderr)
+        self.assertIn(words, result.stderr)
+
+
+def main(folder):
+    """Runs a folder's tests, or those whose names hold one of the arguments."""
+    loader = unittest.TestLoader()
+    loader.testNamePatterns = [f"*{word}*" for word in sys.argv[2:]] or None
+    result = unittest.TextTestRunner(verbosity=2).run(loader.discover(str(TESTS / folder)))
+    failed = len({getattr(test, "test_case", test).id()
+                  for test, _ in result.failures + result.errors})
+    skipped = len(result.skipped)
+    print(f"{folder}: {result.testsRun - failed - skipped} passed, {failed} failed, "
+          f"{skipped} skipped")
+    return 0 if result.wasSuccessful() and result.testsRun else 1

@@ -1,0 +1,406 @@
+/* SPDX-License-Identifier: MIT */
+/* libc calls. Each scenario checks libc's own behaviour, so it must also pass untraced. */
+#include <malloc.h>
+#include <poll.h>
+#include <semaphore.h>
+#include <setjmp.h>
+#include <sys/epoll.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <sys/un.h>
+
+#include "scenario.h"
+
+/* Unknown to the compiler, so that fortified builds call the _chk variants. */
+static volatile size_t one = 1;
+static volatile int read_only = O_RDONLY;
+
+static void files(void)
+{
+	char byte[4] = "x";
+	struct iovec part = { byte, 1 };
+	int fd = open("file", O_RDWR | O_CREAT, 0640), again = openat(AT_FDCWD, "file", read_only);
+	struct stat status;
+	FILE *stream;
+
+	CHECK(!fstat(fd, &status) && (status.st_mode & 0777) == 0640 && again >= 0);
+	CHECK(open("file", read_only) >= 0);
+	CHECK(write(fd, byte, 1) == 1 && writev(fd, &part, 1) == 1);
+	CHECK(pwrite(fd, "y", 1, (off_t)5 << 30) == 1 && pwritev(fd, &part, 1, 2) == 1);
+	CHECK(read(again, byte, one) == 1 && readv(again, &part, 1) == 1 && preadv(fd, &part, 1, 0) == 1);
+	CHECK(pread(fd, byte, one, (off_t)5 << 30) == 1 && byte[0] == 'y');
+	CHECK(!ftruncate(fd, 0) && !fsync(fd) && !fdatasync(fd) && !flock(fd, LOCK_EX));
+	CHECK((stream = fopen("file", "w")) && fputs("z", stream) >= 0 && !fflush(stream) && !fclose(stream));
+}
+
+static void sockets(void)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = "socket" };
+	int server = socket(AF_UNIX, SOCK_STREAM, 0), client = socket(AF_UNIX, SOCK_STREAM, 0);
+	int poller = epoll_create1(0), peer;
+	struct epoll_event event = { .events = EPOLLIN };
+	char byte[4] = "x";
+	struct msghdr message = { .msg_iov = &(struct iovec){ byte, 1 }, .msg_iovlen = 1 };
+	struct pollfd ready[1];
+
+	CHECK(!bind(server, (void *)&address, sizeof(address)) && !listen(server, 1));
+	CHECK(!connect(client, (void *)&address, sizeof(address)) && (peer = accept(server, NULL, NULL)) >= 0);
+	CHECK(send(client, byte, 1, 0) == 1 && sendto(client, byte, 1, 0, NULL, 0) == 1 && sendmsg(client, &message, 0) == 1);
+	ready[0] = (struct pollfd){ peer, POLLIN, 0 };
+	CHECK(poll(ready, one, 0) == 1 && ppoll(ready, one, NULL, NULL) == 1);
+	CHECK(!select(0, NULL, NULL, NULL, &(struct timeval){ 0 }));
+	CHECK(!epoll_ctl(poller, EPOLL_CTL_ADD, peer, &event) && epoll_wait(poller, &event, 1, 0) == 1);
+	CHECK(recv(peer, byte, one, 0) == 1 && recvfrom(peer, byte, one, 0, NULL, NULL) == 1 && recvmsg(peer, &message, 0) == 1);
+	unlink("socket");
+}
+
+static void one_of_each(void)
+{
+	struct timespec moment = { .tv_nsec = 1000 };
+	void *volatile block = realloc(malloc(one), 100);
+	pid_t child;
+
+	umask(0);
+	files();
+	sockets();
+	CHECK(!sleep(0) && !usleep(1) && !nanosleep(&moment, NULL) && !clock_nanosleep(CLOCK_MONOTONIC, 0, &moment, NULL));
+	child = fork();
+	if (!child)
+		_exit(0);
+	reap(child);
+	free(block);
+	block = calloc(one, 8);
+	CHECK(block && malloc_usable_size(block) >= 8);
+	free(block);
+	block = mremap(fresh_pages(1), 4096, 1 << 20, MREMAP_MAYMOVE);
+	CHECK(block != MAP_FAILED && !munmap(block, 1 << 20));
+}
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER, guard = PTHREAD_MUTEX_INITIALIZER;
+static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+static pthread_barrier_t barrier;
+static sem_t semaphore;
+static pid_t waiter;
+static int stage;
+
+/* Lets go of each thing only once the waiter is asleep on it. */
+static void await_waiter(int expected)
+{
+	char path[64], state[512] = "";
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", waiter);
+	while (__atomic_load_n(&stage, __ATOMIC_ACQUIRE) != expected)
+		usleep(100);
+	for (int asleep = 0; asleep < 20; usleep(1000)) {
+		int fd = open(path, O_RDONLY);
+
+		CHECK(read(fd, state, sizeof(state) - 1) > 0 && !close(fd));
+		asleep = strstr(state, ") S ") ? asleep + 1 : 0;
+	}
+}
+
+static void *holder(void *unused)
+{
+	CHECK(!pthread_mutex_lock(&mutex) && !pthread_rwlock_wrlock(&rwlock));
+	pthread_barrier_wait(&barrier);
+	await_waiter(1);
+	pthread_mutex_unlock(&mutex);
+	await_waiter(2);
+	pthread_rwlock_unlock(&rwlock);
+	await_waiter(3);
+	sem_post(&semaphore);
+	await_waiter(4);
+	pthread_cond_signal(&condition);
+	return unused;
+}
+
+static void enter_stage(int next)
+{
+	__atomic_store_n(&stage, next, __ATOMIC_RELEASE);
+}
+
+static NOINLINE void contended(void)
+{
+	pthread_t thread;
+
+	waiter = gettid();
+	sem_init(&semaphore, 0, 0);
+	pthread_barrier_init(&barrier, NULL, 2);
+	thread = start_thread(holder, NULL);
+	pthread_barrier_wait(&barrier);
+	enter_stage(1);
+	CHECK(!pthread_mutex_lock(&mutex) && !pthread_mutex_unlock(&mutex)); /* the contended call site */
+	enter_stage(2);
+	CHECK(!pthread_rwlock_rdlock(&rwlock) && !pthread_rwlock_unlock(&rwlock));
+	enter_stage(3);
+	CHECK(!sem_wait(&semaphore) && !pthread_mutex_lock(&guard));
+	enter_stage(4);
+	CHECK(!pthread_cond_wait(&condition, &guard));
+	join(thread);
+
+	for (int i = 0; i < 1000; i++) {
+		CHECK(!pthread_mutex_lock(&mutex) && !pthread_mutex_unlock(&mutex));
+		CHECK(!pthread_rwlock_wrlock(&rwlock) && !pthread_rwlock_unlock(&rwlock));
+		CHECK(!sem_post(&semaphore) && !sem_wait(&semaphore));
+	}
+}
+
+static void make_mutex(pthread_mutex_t *made, int type, int robustness)
+{
+	pthread_mutexattr_t attributes;
+
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_settype(&attributes, type);
+	pthread_mutexattr_setrobust(&attributes, robustness);
+	CHECK(!pthread_mutex_init(made, &attributes));
+}
+
+static void *lock_and_die(void *lock)
+{
+	return (void *)(long)pthread_mutex_lock(lock);
+}
+
+static void mutex_kinds(void)
+{
+	const struct timespec invalid = { .tv_nsec = -1 }, past = { 0 };
+	pthread_mutex_t checking, recursive, robust;
+
+	make_mutex(&robust, PTHREAD_MUTEX_NORMAL, PTHREAD_MUTEX_ROBUST);
+	CHECK(!join(start_thread(lock_and_die, &robust)));
+	CHECK(pthread_mutex_lock(&robust) == EOWNERDEAD && !pthread_mutex_unlock(&robust));
+	CHECK(pthread_mutex_lock(&robust) == ENOTRECOVERABLE);
+	CHECK(join(start_thread(lock_and_die, &robust)) == (void *)ENOTRECOVERABLE);
+
+	make_mutex(&checking, PTHREAD_MUTEX_ERRORCHECK, PTHREAD_MUTEX_STALLED);
+	CHECK(!pthread_mutex_lock(&checking) && pthread_mutex_lock(&checking) == EDEADLK);
+	make_mutex(&recursive, PTHREAD_MUTEX_RECURSIVE, PTHREAD_MUTEX_STALLED);
+	CHECK(!pthread_mutex_lock(&recursive) && !pthread_mutex_lock(&recursive));
+	CHECK(!pthread_mutex_unlock(&recursive) && !pthread_mutex_unlock(&recursive));
+	CHECK(pthread_mutex_unlock(&recursive) == EPERM);
+
+	CHECK(pthread_rwlock_timedrdlock(&rwlock, &invalid) == EINVAL);
+	CHECK(pthread_mutex_clocklock(&mutex, CLOCK_BOOTTIME, &past) == EINVAL);
+	CHECK(!pthread_mutex_timedlock(&mutex, &past) && pthread_mutex_timedlock(&mutex, &past) == ETIMEDOUT);
+	CHECK(pthread_cond_timedwait(&condition, &mutex, &past) == ETIMEDOUT);
+	CHECK(!sem_init(&semaphore, 0, 1) && sem_timedwait(&semaphore, &invalid) == -1 && errno == EINVAL);
+	CHECK(!sem_timedwait(&semaphore, &past) && sem_timedwait(&semaphore, &past) == -1 && errno == ETIMEDOUT);
+}
+
+#ifdef __x86_64__
+/* The pthread_cond_t of before glibc 2.3.2 is a single pointer. */
+int old_cond_init(void *cond, void *attributes);
+int old_cond_timedwait(void *cond, pthread_mutex_t *lock, const struct timespec *deadline);
+__asm__(".symver old_cond_init, pthread_cond_init@GLIBC_2.2.5");
+__asm__(".symver old_cond_timedwait, pthread_cond_timedwait@GLIBC_2.2.5");
+#endif
+
+static void old_condition(void)
+{
+#ifdef __x86_64__
+	long old[8] = { 0, 7, 7, 7, 7, 7, 7, 7 };
+
+	CHECK(!old_cond_init(old, NULL) && !pthread_mutex_lock(&mutex));
+	CHECK(old_cond_timedwait(old, &mutex, &(struct timespec){ 0 }) == ETIMEDOUT);
+	for (int i = 1; i < 8; i++)
+		CHECK(old[i] == 7);
+#endif
+}
+
+static void *keeps_errno(void *unused)
+{
+	char byte;
+
+	CHECK(errno == 0);
+	/* Enough events for every kind of slow work to come up. */
+	for (int i = 0; i < 30000; i++) {
+		errno = EDOM;
+		regions("region", 1);
+		CHECK(!sem_post(&semaphore) && !sem_wait(&semaphore) && !poll(NULL, 0, 0) && errno == EDOM);
+		CHECK(read(-1, &byte, 1) == -1 && errno == EBADF);
+	}
+	return unused;
+}
+
+static void errno_and_signals(void)
+{
+	sigset_t mask, pending;
+	struct sigaction action;
+
+	CHECK(errno == 0);
+	sem_init(&semaphore, 0, 0);
+	join(start_thread(keeps_errno, NULL));
+	errno = 0;
+	keeps_errno(NULL);
+	sigprocmask(SIG_SETMASK, NULL, &mask);
+	sigpending(&pending);
+	for (int signal = 1; signal < 32; signal++)
+		CHECK(!sigismember(&mask, signal) && !sigismember(&pending, signal) &&
+		      !sigaction(signal, NULL, &action) && (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN));
+}
+
+static int pipe_ends[2];
+static volatile int reached, cleaned_up;
+
+static void on_cancel(void *unused)
+{
+	sigset_t mask;
+
+	(void)unused;
+	pthread_sigmask(SIG_SETMASK, NULL, &mask);
+	CHECK(!sigismember(&mask, SIGTERM));
+	cleaned_up++;
+}
+
+static void *cancelled(void *how)
+{
+	char byte;
+
+	pthread_cleanup_push(on_cancel, NULL);
+	if (!strcmp(how, "read")) {
+		reached = 1;
+		CHECK(read(pipe_ends[0], &byte, 1) > 1);
+	} else if (!strcmp(how, "pending")) {
+		/* None of these is a cancellation point, whatever the tracer does inside them. */
+		pthread_cancel(pthread_self());
+		regions("no-cancellation-point", 50000);
+		CHECK(!pthread_mutex_lock(&mutex) && !pthread_mutex_unlock(&mutex));
+		reached = 1;
+		sem_wait(&semaphore);
+	} else {
+		pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL); /* NOLINT(cert-pos47-c) */
+		reached = 1;
+		regions("a long name, so that the ring fills and drains as often as it can", FOR_EVER);
+	}
+	CHECK(false);
+	pthread_cleanup_pop(0);
+	return NULL;
+}
+
+static void cancel(const char *how, uint32_t delay)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	/* A stack of its own: a cancel signal that comes late must not find the next thread there. */
+	pthread_attr_init(&attributes);
+	pthread_attr_setstack(&attributes, fresh_pages(32), 32 * (size_t)getpagesize());
+	reached = 0;
+	CHECK(!pthread_create(&thread, &attributes, cancelled, (void *)how));
+	while (!reached)
+		sched_yield();
+	for (volatile uint32_t i = 0; i < delay; i++)
+		;
+	pthread_cancel(thread);
+	CHECK(join(thread) == PTHREAD_CANCELED);
+}
+
+static void cancellation(void)
+{
+	uint64_t seed = 1;
+
+	CHECK(!pipe(pipe_ends) && !sem_init(&semaphore, 0, 1));
+	cancel("read", 10000000);
+	cancel("pending", 0);
+	for (int i = 0; i < 300; i++)
+		cancel("asynchronous", next_random(&seed) % 30000);
+	CHECK(cleaned_up == 302);
+}
+
+static sigjmp_buf recovery;
+static volatile long handled;
+
+static void trace_in_handler(int signal)
+{
+	(void)signal;
+	regions("handler", 1);
+	handled++;
+}
+
+static void interrupted_read(void)
+{
+	char byte;
+
+	CHECK(!pipe(pipe_ends));
+	on_signal(SIGALRM, trace_in_handler, 0);
+	alarm_us(20000, true);
+	CHECK(read(pipe_ends[0], &byte, 1) == -1 && errno == EINTR);
+	alarm_us(0, false);
+}
+
+static void jump_out(int signal)
+{
+	(void)signal;
+	siglongjmp(recovery, 1);
+}
+
+static NOINLINE void from_deeper_frame(void)
+{
+	volatile char padding[8192];
+
+	padding[0] = 0;
+	regions("after", 1000 + padding[0]);
+}
+
+static void jumps_from_handler(void)
+{
+	on_signal(SIGALRM, jump_out, 0);
+	for (volatile int i = 0; i < 200; i++) {
+		if (!sigsetjmp(recovery, 1)) {
+			alarm_us(50 + i, false);
+			regions("interrupted", FOR_EVER);
+		}
+		from_deeper_frame();
+	}
+}
+
+#define AUTODISARM ((int)(1U << 31))
+
+/* Stacks of the least size that libc allows, each with a guard page under it. */
+static char *guarded_stack(size_t size)
+{
+	char *memory = fresh_pages(1 + (size + 4095) / (size_t)getpagesize() + 1);
+
+	CHECK(!mprotect(memory, (size_t)getpagesize(), PROT_NONE));
+	return memory + getpagesize();
+}
+
+static void *storm_on_small_stacks(void *signal_stack)
+{
+	sigset_t none;
+
+	CHECK(!sigaltstack(signal_stack, NULL));
+	sigemptyset(&none);
+	pthread_sigmask(SIG_SETMASK, &none, NULL);
+	alarm_us(100, true);
+	regions("thread", 200000);
+	alarm_us(0, false);
+	return NULL;
+}
+
+/* The signal stack lies above the thread's, which makes a handler look like a jump. */
+static void small_stacks(void)
+{
+	size_t thread_size = (size_t)sysconf(_SC_THREAD_STACK_MIN);
+	stack_t signal_stack = { .ss_size = (size_t)sysconf(_SC_MINSIGSTKSZ) + 6144,
+				 .ss_flags = number(0) ? AUTODISARM : 0 };
+	pthread_attr_t attributes;
+	pthread_t thread;
+	sigset_t all;
+
+	signal_stack.ss_sp = guarded_stack(signal_stack.ss_size);
+	on_signal(SIGALRM, trace_in_handler, SA_ONSTACK);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, NULL);
+	pthread_attr_init(&attributes);
+	CHECK(!pthread_attr_setstack(&attributes, guarded_stack(thread_size), thread_size));
+	CHECK(!pthread_create(&thread, &attributes, storm_on_small_stacks, &signal_stack));
+	join(thread);
+	printf("%ld\n", handled);
+}
+
+MAIN(SCENARIO(one_of_each), SCENARIO(contended), SCENARIO(mutex_kinds), SCENARIO(old_condition),
+     SCENARIO(errno_and_signals), SCENARIO(cancellation), SCENARIO(interrupted_read), SCENARIO(jumps_from_handler),
+     SCENARIO(small_stacks))

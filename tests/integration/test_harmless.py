@@ -1,0 +1,116 @@
+"""The program behaves as it does untraced: start-up, wrappers and signals."""
+import os
+import shutil
+
+from harness import CORE, LIBC, NOBODY, Case, build, needs_root
+
+
+class Wrappers(Case):
+    def same_as_untraced(self, scenario, **settings):
+        plain = self.run_command(build("wrappers.c"), scenario)
+        traced = self.traced(build("wrappers.c"), scenario, settings={"trace": "all", **settings})
+        self.assertEqual((traced.stdout, traced.stderr), (plain.stdout, plain.stderr))
+        self.assertGreater(self.babeltrace_count(), 0)
+        return self.report()
+
+    def test_robust_recursive_and_error_checking_mutexes(self):
+        self.assertEqual(self.same_as_untraced("mutex_kinds").count("pthread_cond_timedwait"), 1)
+
+    def test_the_old_version_of_condition_variables(self):
+        self.assertEqual(self.same_as_untraced("old_condition").rows("pthread_cond_timedwait"), [])
+
+    def test_errno_and_signals(self):
+        for read in ("auto", "syscall"):
+            self.assertEqual(self.same_as_untraced("errno_and_signals", read=read).count("region"),
+                             60_000)
+
+    def test_cancellation(self):
+        report = self.same_as_untraced("cancellation", buffer="16K")
+        self.assertEqual(report.span("read")["unfinished"], 1)
+        self.assertEqual(report.count("no-cancellation-point"), 50_000)
+        self.assertEqual(report["lost_events"], 0)
+
+    def test_a_signal_in_a_wrapper(self):
+        report = self.same_as_untraced("interrupted_read")
+        self.assertEqual(report.count("read"), 1)
+        self.assertGreaterEqual(report.count("handler"), 1)
+
+    def test_jumping_out_of_a_handler_loses_nothing_later(self):
+        report = self.same_as_untraced("jumps_from_handler")
+        self.assertEqual((report.count("after"), report["lost_events"]), (200_000, 0))
+
+    def test_small_thread_and_signal_stacks(self):
+        for settings in ({}, {"buffer": "16K", "read": "syscall"}):
+            handled = int(self.traced(build("wrappers.c"), "small_stacks", 0,
+                                      settings=settings).stdout)
+            report = self.report()
+            self.assertEqual((report.count("thread"), report.count("handler"),
+                              report["lost_events"]), (200_000, handled, 0))
+
+    def test_a_disarmed_signal_stack_costs_only_counted_losses(self):
+        handled = int(self.traced(build("wrappers.c"), "small_stacks", 1).stdout)
+        report = self.report()
+        self.assertEqual(report["events"] + report["lost_events"], 2 * (200_000 + handled) +
+                         2 * report.count("pthread_join"))
+        self.assertGreater(self.babeltrace_count(), report["events"])
+
+
+class StartUp(Case):
+    def test_another_allocator_before_or_after_us(self):
+        allocator = build("allocator.c", "-shared", "-fPIC", "-fno-builtin", name="liballocator.so")
+        for preload, sees_malloc in ((f"{LIBC}:{allocator}", True), (f"{allocator}:{LIBC}", False)):
+            with self.subTest(preload=preload):
+                result = self.traced(build("planted.c"), "churn", library=preload,
+                                     settings={"trace": "all"})
+                report = self.report()
+                self.assertEqual(result.stderr, "")
+                self.assertEqual([report.count(name) for name in
+                                  ("work", "in-constructor", "in-destructor")], [200, 3, 3])
+                self.assertEqual(report.count("calloc") > 0, sees_malloc)
+
+    def test_address_sanitizer_still_works(self):
+        program = build("loader.c", "-fsanitize=address", "-Wno-stringop-overflow", link=False)
+        for trace in self.both_ways():
+            self.assertEqual(trace(program, "overflows_heap", 7).stderr, "")
+            self.assertEqual(self.report().count("usleep"), 1)
+            self.assertIn("heap-buffer-overflow",
+                          trace(program, "overflows_heap", 8, status=1).stderr)
+
+    def test_loaded_by_dlopen_and_unloaded_while_threads_live(self):
+        for keys in (0, 40):
+            with self.subTest(keys=keys):
+                self.traced(build("loader.c", link=False), "loads_and_unloads", CORE, keys,
+                            library="")
+                self.assertEqual(self.report().count("loaded"), 101)
+
+    def test_the_loader_searches_as_before(self):
+        plugin = build("plugin.c", "-shared", "-fPIC", link=False, name="libsearched.so")
+        program = build("loader.c", f"-Wl,--enable-new-dtags,-rpath,{os.path.dirname(plugin)}",
+                        link=False)
+        for trace in self.both_ways():
+            self.assertEqual(trace(program, "searches", "libsearched.so").stderr, "")
+
+    @needs_root
+    def test_a_setuid_program_ignores_the_settings(self):
+        program = shutil.copy(build("planted.c"), self.dir)
+        os.chown(program, NOBODY, NOBODY)
+        os.chmod(program, 0o4755)
+        if os.statvfs(program).f_flag & os.ST_NOSUID:
+            self.skipTest("the temporary folder is mounted nosuid")
+        result = self.traced(program, "context", "faults", 0, library="",
+                             settings={"read": "rusage", "typo": "1"})
+        self.assertEqual((os.listdir(self.dir), result.stderr), (["planted"], ""))
+        self.assertIn("setuid", self.record(program, "many_regions", 1).stderr)
+
+    def test_only_the_interface_and_the_wrappers_are_exported(self):
+        def symbols(library):
+            listing = self.run_command("nm", "-D", "--defined-only", library).stdout
+            return {line.split()[-1].split("@")[0] for line in listing.splitlines()}
+
+        needs = self.run_command("ldd", CORE).stdout
+        libc = symbols(next(word for word in needs.split() if word.endswith("/libc.so.6")))
+        self.assertEqual(len(needs.splitlines()), 3, "the vDSO, libc and the loader")
+        for library in (CORE, LIBC):
+            self.assertEqual({name for name in symbols(library) - libc
+                              if not name.lower().startswith("lttng_perf_")},
+                             {"__asan_default_options"})

@@ -1,0 +1,88 @@
+"""The trace as babeltrace2 sees it, and threads' totals."""
+import os
+import re
+import stat
+
+from harness import CORE, MS, Case, build, needs_perf
+
+
+class Ctf(Case):
+    @needs_perf
+    def test_babeltrace_prints_it_meaningfully(self):
+        program = build("planted.c")
+        self.traced(program, "basics")
+        text, report = self.babeltrace(), self.report()
+        pid = report["threads"][0]["pid"]
+        self.assertRegex(text, rf'region_end: {{ vpid = {pid}, vtid = {pid}, procname = "planted" '
+                               r'}, { gained = { task_clock = \d+, page_faults = 100, '
+                               r'context_switches = \d+, .*name = "touch"')
+        self.assertRegex(text, r'call_entry: .*call = \( "usleep"')
+        build_id = re.search(r"Build ID: (\w+)", self.run_command("readelf", "-n", program).stdout)
+        self.assertIn(f'build_id = "{build_id[1]}", path = "{program}"', text)
+        self.assertEqual(len(re.findall(r":(region|call)_", text)), report["events"])
+        metadata = next(self.trace.glob("*/metadata")).read_text()
+        self.assertTrue(metadata.startswith("/* CTF 1.8 */\n"))
+        self.assertIn("format_version = 1;", metadata)
+
+    def test_times_are_clock_monotonic_and_never_go_back(self):
+        self.traced(build("planted.c"), "timestamps")
+        text = self.babeltrace("--clock-cycles")
+        times = [int(time) for time in re.findall(r"^\[(\d+)\]", text, re.M)]
+        self.assertEqual(times, sorted(times))
+        # Each event comes after the clock reading in its tag, and before the next one.
+        tags = [(int(time), int(tag)) for time, tag in
+                re.findall(r"^\[(\d+)\].*tag = (\d+)", text, re.M)]
+        self.assertEqual(len(tags), 3000)
+        for (time, before), (_, after) in zip(tags, tags[1:]):
+            self.assert_between(time, before - 10_000, after + 10_000)
+
+    @needs_perf
+    def test_streams_are_reused_and_every_thread_has_totals(self):
+        for trace in self.both_ways():
+            trace(build("planted.c"), "churn")
+            report = self.report()
+            self.assertLessEqual(len(list(self.trace.glob("*/stream-*"))), 3)
+            self.assertEqual(len(report["threads"]), 203)
+            self.assertEqual([t["name"] for t in report["threads"]].count("left"), 100)
+            self.assertEqual(report.total("work", "page-faults"), 200 * 50)
+            self.assertEqual(report.count("busy"), 50_000)
+            self.assert_between(report["threads"][-2]["counters"]["page-faults"], 300, 305)
+            self.assertEqual(self.babeltrace().count('name = "busy"'), 100_000)
+
+    def test_threads_that_are_alive_at_exit(self):
+        for read in ("auto", "syscall", "rusage"):
+            with self.subTest(read=read):
+                self.traced(build("planted.c"), "alive_at_exit", library=CORE,
+                            settings={"read": read})
+                report = self.report()
+                sleeper, spinner = report.thread("sleeper"), report.thread("spinner")
+                for thread in (sleeper, spinner):
+                    self.assertTrue(thread["complete"])
+                    self.assertGreater(thread["duration_ns"], 190 * MS)
+                    self.assert_between(thread["counters"]["page-faults"], 200, 215)
+                self.assertLess(sleeper["cpu_ns"], 50 * MS)
+                self.assertGreater(spinner["cpu_ns"], 20 * MS)
+                # It was first seen in its last destructor, and must not seem to run on.
+                self.assertEqual(report.count("in-destructor"), 1)
+                self.assertLess(report["threads"][-1]["duration_ns"], 150 * MS)
+
+    def test_a_function_event_takes_at_most_24_bytes(self):
+        self.traced(build("flow.c", "-finstrument-functions"), "calls", 500_000,
+                    settings={"counters": "task-clock,page-faults,context-switches"})
+        size = sum(path.stat().st_size for path in self.trace.rglob("*") if path.is_file())
+        if self.report().counter("task-clock")["source"] == "page":
+            self.assertLessEqual(size, 24 * 1_000_000)
+        self.assertEqual(list(self.trace.glob("*/.ring-*")), [])
+
+    def test_it_is_private_to_its_owner(self):
+        for trace in self.both_ways():
+            trace(build("processes.c"), "dies", "SIGKILL", status=None, umask=0)
+            for path in (self.trace, *self.trace.rglob("*")):
+                self.assertEqual(stat.S_IMODE(path.stat().st_mode) & 0o077, 0, path)
+
+    def test_a_bare_preload_names_the_folder_and_children_share_it(self):
+        self.run_command("sh", "-c", "cd /; /bin/sleep 1; /bin/true; :", env={"LD_PRELOAD": CORE})
+        (name,) = os.listdir(self.dir)
+        self.assertRegex(name, r"^lttng-perf-sh-20\d{6}-\d{6}$")
+        self.trace = self.dir / name
+        self.assertEqual([t["name"] for t in self.report()["threads"]], ["sh", "sleep", "true"])
