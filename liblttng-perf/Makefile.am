@@ -34,9 +34,9 @@ libinterpose_la_SOURCES = \
 
 liblttng_perf_la_SOURCES = \
 	tracer/emit.c tracer/emit.h tracer/life.c tracer/objects.c tracer/objects.h \
-	tracer/private.h tracer/process.c tracer/process.h tracer/state.h tracer/thread.c \
-	tracer/thread.h tracer/write.c tracer/write.h probe/call.c probe/function.c \
-	probe/region.c
+	tracer/private.h tracer/process.c tracer/process.h tracer/quick.c tracer/quick.h \
+	tracer/state.h tracer/thread.c tracer/thread.h tracer/unwatched.c tracer/write.c \
+	tracer/write.h probe/call.c probe/function.c probe/region.c
 liblttng_perf_la_LIBADD = libfoundation.la libinterpose.la
 liblttng_perf_la_LDFLAGS = $(SHARED_LDFLAGS) -Wl,--version-script=$(srcdir)/core.map
 EXTRA_liblttng_perf_la_DEPENDENCIES = core.map

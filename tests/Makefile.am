@@ -1,0 +1,27 @@
+include $(top_srcdir)/common.am
+
+AM_CPPFLAGS += -I$(top_srcdir)/cli $(CLI_CFLAGS) $(CHECK_CFLAGS)
+
+check_PROGRAMS = unit-tests
+unit_tests_SOURCES = \
+	unit/context.c unit/control_page.c unit/lock.c unit/main.c unit/names.c unit/profile.c \
+	unit/record.c unit/text.c unit/unit.h
+unit_tests_LDADD = ../cli/libreport.la $(CHECK_LIBS)
+
+# The other suites install the product in a scratch folder, and build their programs against that.
+# ONLY="WORD..." picks the tests or benchmarks whose names hold one of the words.
+PYTHON = LTTNG_PERF_TEST_BUILD=$(abs_top_builddir) python3 -B
+
+check-local: unit-tests
+	./unit-tests
+	$(PYTHON) $(srcdir)/run.py integration $(ONLY)
+
+check-stress check-vm:
+	$(PYTHON) $(srcdir)/run.py $(@:check-%=%) $(ONLY)
+
+bench:
+	$(PYTHON) $(srcdir)/benchmark/bench.py $(ONLY)
+
+.PHONY: check-stress check-vm bench
+
+EXTRA_DIST = harness.py run.py benchmark integration stress vm

@@ -81,7 +81,7 @@ static void watch_process(int folder, const char *path, void *argument)
 		g_hash_table_insert(recorder->rings, g_steal_pointer(&key), ring);
 		if (ring->capacity > recorder->bounce_capacity) {
 			recorder->bounce_capacity = ring->capacity;
-			recorder->bounce = g_realloc(recorder->bounce, sizeof(struct packet_header) + ring->capacity);
+			recorder->bounce = g_realloc(recorder->bounce, PACKET_SIZE_MAX(ring->capacity));
 		}
 	}
 }

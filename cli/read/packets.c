@@ -56,13 +56,14 @@ static bool parse_header(const char *bytes, struct packet *packet)
 	header->time_begin = le64toh(header->time_begin);
 	header->time_end = le64toh(header->time_end);
 	header->content_size = le64toh(header->content_size);
+	header->packet_size = le64toh(header->packet_size);
 	header->lost = le64toh(header->lost);
 	header->pid = le32toh(header->pid);
 	header->tid = le32toh(header->tid);
 	header->name[sizeof(header->name) - 1] = '\0';
 	packet->size = header->content_size / 8 - HEADER_SIZE;
 	return le32toh(header->magic) == CTF_MAGIC && !header->stream_id &&
-	       header->content_size == le64toh(header->packet_size) && packet->size <= BUFFER_MAX &&
+	       (header->packet_size - header->content_size) / 8 <= PACKET_PADDING_MAX && packet->size <= BUFFER_MAX &&
 	       header->time_begin <= header->time_end;
 }
 
@@ -98,7 +99,7 @@ static bool next_in_stream(struct packet_reader *reader, struct packet *packet)
 			packet->size = read_at(reader->stream, reader->buffer, present, reader->offset + HEADER_SIZE);
 			packet->cut_short = packet->size < wanted;
 			reader->damaged |= packet->cut_short;
-			reader->offset += HEADER_SIZE + wanted;
+			reader->offset += packet->header.packet_size / 8;
 			return true;
 		}
 		reader->damaged = packet->after_damage = true;
@@ -112,12 +113,12 @@ static bool next_in_ring(struct packet_reader *reader, struct packet *packet)
 	struct ring_file *ring = reader->ring;
 
 	while (ring && ring->drained != ring->closed) {
-		char *bytes = buffer_for(reader, HEADER_SIZE + ring->capacity);
+		char *bytes = buffer_for(reader, PACKET_SIZE_MAX(ring->capacity));
 		size_t size;
 
 		packet->offset = ring_file_packet(ring, ring->drained)->file_offset;
 		size = ring_file_copy_packet(ring, ring->drained++, ring->capacity, bytes);
-		if (size && parse_header(bytes, packet) && packet->size == size - HEADER_SIZE) {
+		if (size && parse_header(bytes, packet) && packet->header.packet_size / 8 == size) {
 			packet->records = bytes + HEADER_SIZE;
 			return true;
 		}

@@ -41,26 +41,25 @@ INLINE uint64_t cpu_ticks(void)
 #endif
 }
 
-/* Fails if the anchor has expired. */
-INLINE bool clock_try(const struct thread_clock *clock, uint64_t *now)
+/* Fails if the anchor has expired. Its window must not be 0, or the ticks may be off limits. */
+INLINE bool anchor_time(const struct clock_anchor *anchor, uint64_t *now)
 {
-	unsigned int version = latch_begin(&clock->latch);
-	const struct clock_anchor *anchor = &clock->anchors[version & 1];
-	uint64_t window = anchor->window, elapsed;
+	uint64_t elapsed = cpu_ticks() - anchor->ticks;
 
-	if (unlikely(!window))
-		return false;
-	elapsed = cpu_ticks() - anchor->ticks;
 	*now = anchor->time + (elapsed * anchor->slope >> 32);
-	return likely(elapsed < window && latch_unchanged(&clock->latch, version));
+	return likely(elapsed < anchor->window);
 }
 
 /* Never goes back, also between a thread and its signal handlers. */
 INLINE uint64_t clock_now(struct thread_clock *clock)
 {
+	unsigned int version = latch_begin(&clock->latch);
+	const struct clock_anchor *anchor = &clock->anchors[version & 1];
 	uint64_t now;
 
-	return clock_try(clock, &now) ? now : clock_reanchor(clock);
+	if (likely(anchor->window && anchor_time(anchor, &now) && latch_unchanged(&clock->latch, version)))
+		return now;
+	return clock_reanchor(clock);
 }
 
 #endif

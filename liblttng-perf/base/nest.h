@@ -6,7 +6,7 @@
 #include "base/compiler.h"
 
 /* A claim holds the stack address of the code that is changing the state, or 0. */
-#define THIS_FRAME() ((uintptr_t)__builtin_frame_address(0))
+#define THIS_FRAME() ((uintptr_t)__builtin_dwarf_cfa())
 
 /* Whether the code at holder was left by longjmp, rather than interrupted by the caller. */
 bool nest_abandoned(uintptr_t holder, uintptr_t frame);

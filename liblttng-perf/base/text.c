@@ -48,7 +48,10 @@ void text_vprintf(struct text *text, const char *format, va_list arguments)
 		unsigned int longs = 0;
 
 		if (*format != '%' || *++format == '%') {
-			text_add(text, format, 1);
+			size_t literal = (size_t)(strchrnul(format + 1, '%') - format);
+
+			text_add(text, format, literal);
+			format += literal - 1;
 			continue;
 		}
 		if (*format == '.') {

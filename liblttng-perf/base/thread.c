@@ -43,10 +43,11 @@ static void on_thread_exit(void *value)
 	process_lock(&shield);
 	cds_list_del_init(&thread->unwatched_link);
 	/*
-	 * The program's own destructors may still emit events, so wait for glibc's last round. A
-	 * thread that first came to us during those rounds has fewer left, and is reaped instead.
+	 * The program's own destructors may still emit events, so wait for glibc's last round but
+	 * one: in the last, sanitizers end the thread. One that first came to us during those rounds
+	 * has fewer left, and is reaped instead.
 	 */
-	if (++thread->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS) {
+	if (++thread->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
 		cds_list_add_tail(&thread->unwatched_link, &process_page->unwatched_threads);
 		pthread_setspecific(exit_key, value);
 		process_unlock(&shield);

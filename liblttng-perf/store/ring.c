@@ -45,6 +45,7 @@ static NOINLINE void repair(struct ring *ring)
 		ring->nested_published = ring->nested_whole;
 	if (ring->reserve != file->head && !ring_skip_to(ring, ring->reserve)) {
 		store_relaxed(&file->nested_end, 0);
+		ring->nested_latest = 0;
 		ring->reserve = file->head;
 	}
 	add_relaxed(&file->lost, ring->nested_written - ring->nested_published);
@@ -69,16 +70,10 @@ uint64_t ring_position(struct ring *ring, bool outermost)
 
 void ring_publish_and_leave(struct ring *ring, uintptr_t frame)
 {
-	uint64_t published;
-
 	do {
 		store_relaxed(&ring->writer, frame);
 		signal_fence();
-		published = ring_position(ring, true);
-		signal_fence();
-		store_relaxed(&ring->writer, 0);
-		signal_fence();
-	} while (load_relaxed(&ring->reserve) != published);
+	} while (!ring_let_go(ring, ring_position(ring, true)));
 }
 
 void ring_take_over(struct ring *ring, uintptr_t frame)
@@ -101,10 +96,10 @@ static void enter_nested(struct ring *ring)
 		do {
 			position = load_relaxed(&ring->reserve);
 			signal_fence();
-			end = load_relaxed(&file->nested_end);
+			end = load_relaxed(&ring->nested_latest);
 			signal_fence();
 		} while (load_relaxed(&ring->reserve) != position);
-		/* A handler that interrupts us here stores the same value. */
+		/* A new run, after an outermost record. A handler that interrupts us stores the same. */
 		if (position != end)
 			store_relaxed(&file->nested_begin, position);
 	}
@@ -124,12 +119,18 @@ bool ring_enter(struct ring *ring, uintptr_t frame)
 	return true;
 }
 
-void ring_commit_nested(struct ring *ring, uint64_t time)
+static void raise_to(uint64_t *word, uint64_t value)
 {
-	uint64_t latest = load_relaxed(&ring->file->nested_time);
+	uint64_t old;
 
-	while (latest < time && !compare_swap(&ring->file->nested_time, &latest, time))
+	while ((old = load_relaxed(word)) < value && !local_compare_swap(word, old, value))
 		;
+}
+
+void ring_commit_nested(struct ring *ring, uint64_t end, uint64_t time)
+{
+	raise_to(&ring->file->nested_time, time);
+	raise_to(&ring->nested_latest, end);
 	add_relaxed(&ring->nested_written, 1);
 }
 

@@ -29,6 +29,7 @@ struct ring {
 
 	uintptr_t suspect; /* a claim that longjmp may have abandoned */
 	uint64_t nested_depth;
+	uint64_t nested_latest; /* the end of the last nested record, which nested_end catches up with */
 	/* Counts of nested records: written, before nested_end, and before head. */
 	uint64_t nested_written;
 	uint64_t nested_whole;
@@ -69,7 +70,7 @@ INLINE void ring_suspect_writer(struct ring *ring)
 uint64_t ring_position(struct ring *ring, bool outermost);
 uint64_t ring_latest_time(const struct ring *ring);
 void ring_copy(struct ring *ring, uint64_t position, const void *bytes, size_t size);
-void ring_commit_nested(struct ring *ring, uint64_t time);
+void ring_commit_nested(struct ring *ring, uint64_t end, uint64_t time);
 void ring_lose(struct ring *ring);
 
 /* For the outermost writer: publishes what nested writers have left, and lets go again. */
@@ -81,10 +82,8 @@ INLINE bool ring_reserve(struct ring *ring, uint64_t position, size_t size)
 	return local_compare_swap(&ring->reserve, position, position + size);
 }
 
-/* A signal handler took the caller for abandoned, and has stepped over its record. */
-void ring_overtaken(struct ring *ring);
-
-INLINE void ring_commit_outermost(struct ring *ring, uint64_t position, uint64_t end, uint64_t time)
+/* Fails if a signal handler took the caller for abandoned, and has stepped over its record. */
+INLINE bool ring_commit_outermost(struct ring *ring, uint64_t position, uint64_t end, uint64_t time)
 {
 	struct ring_file *file = ring->file;
 
@@ -92,19 +91,20 @@ INLINE void ring_commit_outermost(struct ring *ring, uint64_t position, uint64_t
 	ring->continues_at = end;
 	store_relaxed(&file->time, time);
 	/* Releases the record and the time, to the acquire in ring_flush(). */
-	if (unlikely(!local_compare_swap(&file->head, position, end)))
-		ring_overtaken(ring);
+	return local_compare_swap(&file->head, position, end);
 }
 
-/* published is the head as the caller last knew it. */
-INLINE void ring_leave_outermost(struct ring *ring, uintptr_t frame, uint64_t published)
+/* After a failed commit: counts the record as lost. */
+void ring_overtaken(struct ring *ring);
+
+/* Gives up the claim. If it fails, there is more than `published`: see ring_publish_and_leave(). */
+INLINE bool ring_let_go(struct ring *ring, uint64_t published)
 {
 	signal_fence();
 	store_relaxed(&ring->writer, 0);
 	/* After letting go: a handler that comes later is outermost, and publishes for itself. */
 	signal_fence();
-	if (unlikely(load_relaxed(&ring->reserve) != published))
-		ring_publish_and_leave(ring, frame);
+	return load_relaxed(&ring->reserve) == published;
 }
 
 #endif

@@ -10,28 +10,32 @@
 #include "base/sys.h"
 #include "store/events.h"
 
-void ring_file_close_packet(struct ring_file *file, uint64_t end, uint64_t time, uint64_t resume)
+uint64_t ring_file_close_packet(struct ring_file *file, uint64_t end, uint64_t time, uint64_t resume)
 {
 	uint64_t number = load_relaxed(&file->closed);
 	struct ring_packet *packet = ring_file_packet(file, number);
 	struct ring_packet *next = ring_file_packet(file, number + 1);
 	struct packet_header *header = &packet->header;
 	uint64_t size = sizeof(*header) + end - packet->begin;
+	uint64_t padding = -(packet->file_offset + size) % PACKET_ALIGNMENT;
 
+	padding = padding > PACKET_PADDING_MAX ? 0 : padding;
 	time = max_u64(time, le64toh(header->time_begin));
 	packet->end = end;
 	header->magic = htole32(CTF_MAGIC);
 	header->time_end = htole64(time);
-	header->content_size = header->packet_size = htole64(8 * size);
+	header->content_size = htole64(8 * size);
+	header->packet_size = htole64(8 * (size + padding));
 	header->lost = htole64(load_relaxed(&file->lost));
 	header->pid = htole32(file->pid);
 	header->tid = htole32(file->tid);
 	memcpy(header->name, file->name, sizeof(header->name) - 1);
 
 	store_relaxed(&next->begin, resume);
-	next->file_offset = packet->file_offset + size;
+	next->file_offset = packet->file_offset + size + padding;
 	next->header.time_begin = header->time_end;
 	store_release(&file->closed, number + 1); /* pairs with the acquire in ring_file_drain() */
+	return sizeof(*header) + padding;
 }
 
 void ring_file_seal(struct ring_file *file)
@@ -60,28 +64,32 @@ bool ring_file_valid(const struct ring_file *file, uint64_t data_size)
 	       file->closed - file->drained < RING_PACKETS - 2;
 }
 
-/* The header, and the records in one piece or, across the ring's end, two. */
+/* The header; the records in one piece or, across the ring's end, two; and the padding. */
 struct packet_parts {
 	struct ring_packet packet;
-	struct iovec parts[3];
+	struct iovec parts[4];
 	size_t size;
 };
 
 static bool locate(struct ring_file *file, uint64_t number, uint64_t capacity,
 		   struct packet_parts *found)
 {
-	uint64_t size = load_relaxed(&file->size), length, start, first;
+	static const char zeros[PACKET_PADDING_MAX];
+	const struct packet_header *header = &found->packet.header;
+	uint64_t size = load_relaxed(&file->size), length, start, first, padding;
 
 	found->packet = *ring_file_packet(file, number);
 	length = found->packet.end - found->packet.begin;
-	if (size > capacity || __builtin_popcountll(size) != 1 || length > size)
+	padding = (le64toh(header->packet_size) - le64toh(header->content_size)) / 8;
+	if (padding > PACKET_PADDING_MAX || size > capacity || __builtin_popcountll(size) != 1 || length > size)
 		return false;
 	start = found->packet.begin & (size - 1);
 	first = min_u64(length, size - start);
 	found->parts[0] = (struct iovec){ &found->packet.header, sizeof(struct packet_header) };
 	found->parts[1] = (struct iovec){ ring_file_data(file) + start, first };
 	found->parts[2] = (struct iovec){ ring_file_data(file), length - first };
-	found->size = sizeof(struct packet_header) + length;
+	found->parts[3] = (struct iovec){ (void *)zeros, padding };
+	found->size = sizeof(struct packet_header) + length + padding;
 	return true;
 }
 

@@ -20,6 +20,9 @@
 #define RING_MAGIC 0x676e6972 /* "ring" */
 #define RING_DATA_OFFSET 4096
 #define RING_PACKETS 16
+/* The page cache takes aligned writes a quarter faster, so a packet is padded if this will do. */
+#define PACKET_ALIGNMENT (64 * KIB)
+#define PACKET_PADDING_MAX 256
 #define CTF_MAGIC 0xc1fc1fc1
 
 /* As the metadata describes it: little-endian, with the sizes in bits. */
@@ -88,8 +91,8 @@ INLINE uint64_t ring_file_tail(struct ring_file *file)
 	return load_relaxed(&ring_file_packet(file, load_acquire(&file->drained))->begin);
 }
 
-/* Ends the open packet at `end` and opens the next at `resume`. A kill leaves it done or not. */
-void ring_file_close_packet(struct ring_file *file, uint64_t end, uint64_t time, uint64_t resume);
+/* Ends the open packet at `end` and opens the next at `resume`. A kill leaves it done or not. Returns the bytes that it adds to the records. */
+uint64_t ring_file_close_packet(struct ring_file *file, uint64_t end, uint64_t time, uint64_t resume);
 
 /* On a private copy: closes packets around every whole record that the writer left. */
 void ring_file_seal(struct ring_file *file);
@@ -97,10 +100,9 @@ void ring_file_seal(struct ring_file *file);
 /* Whether a header that someone else wrote is safe to use with this much data behind it. */
 bool ring_file_valid(const struct ring_file *file, uint64_t data_size);
 
-/*
- * Copies a closed packet, its header first, into out (of capacity plus one header). Returns its
- * size, or 0 if it is damaged.
- */
+#define PACKET_SIZE_MAX(capacity) (sizeof(struct packet_header) + (capacity) + PACKET_PADDING_MAX)
+
+/* Copies a closed packet into out, of PACKET_SIZE_MAX. Returns its size, or 0 if it is damaged. */
 size_t ring_file_copy_packet(struct ring_file *file, uint64_t number, uint64_t capacity, char *out);
 
 /*

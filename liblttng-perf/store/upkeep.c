@@ -20,7 +20,7 @@
 #define INITIAL_SIZE BUFFER_MIN
 /* Held back, in the ring and under the cap, for the records and packets that end a thread. */
 #define CLOSING_ROOM ((uint64_t)1024)
-#define CLOSING_ALLOWANCE (CLOSING_ROOM + 4 * sizeof(struct packet_header))
+#define CLOSING_ALLOWANCE (CLOSING_ROOM + 2 * PACKET_SIZE_MAX(0))
 #define PAYMENT (256 * KIB)
 #define RETRY_INTERVAL (100 * MILLISECOND)
 #define ENDING_PATIENCE (200 * MILLISECOND)
@@ -291,18 +291,24 @@ static bool close_packet(struct ring *ring, uint64_t end, uint64_t time, uint64_
 {
 	if (waiting_packets(ring) >= CLOSED_PACKETS_MAX)
 		return false;
-	ring_file_close_packet(ring->file, end, time, resume);
 	store_relaxed(&ring->paid_until,
-		      excess_u64(ring->paid_until, sizeof(struct packet_header)));
+		      excess_u64(ring->paid_until, ring_file_close_packet(ring->file, end, time, resume)));
 	return true;
 }
 
 /* The watermark. A recorder gets smaller packets, which leaves it more time for each. */
 static uint64_t packet_end(struct ring *ring)
 {
+	const struct ring_packet *open = open_packet(ring);
+	uint64_t size = ring_size(ring) / (has_recorder() ? 4 : 2);
+	/* The records that cross the watermark and announce the upkeep should end in the padding. */
+	uint64_t reserved = sizeof(struct packet_header) + PACKET_PADDING_MAX / 2;
+
 	if (load_relaxed(&ring->may_grow))
 		return INITIAL_SIZE / 2;
-	return load_relaxed(&open_packet(ring)->begin) + ring_size(ring) / (has_recorder() ? 4 : 2);
+	if (size >= PACKET_ALIGNMENT)
+		size -= (open->file_offset + reserved) % PACKET_ALIGNMENT;
+	return load_relaxed(&open->begin) + size;
 }
 
 static uint64_t room_end(struct ring *ring)
@@ -426,7 +432,7 @@ static bool steady_head(const struct ring_file *file, uint64_t *head, uint64_t *
 bool ring_flush(struct ring *ring, enum flusher flusher)
 {
 	struct ring_file *file = ring->file;
-	size_t bounce_size = sizeof(struct packet_header) + ring->capacity;
+	size_t bounce_size = PACKET_SIZE_MAX(ring->capacity);
 	uint64_t head, time, reported;
 	struct shield shields[2];
 	char *bounce = NULL;

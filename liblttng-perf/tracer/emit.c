@@ -6,6 +6,7 @@
 #include "store/folder.h"
 #include "store/upkeep.h"
 #include "tracer/process.h"
+#include "tracer/quick.h"
 #include "tracer/thread.h"
 #include "tracer/write.h"
 
@@ -57,18 +58,18 @@ void emit_calibration(struct traced_thread *thread)
 static void write_event(struct traced_thread *thread, const struct event *event, bool alone)
 {
 	bool own = event->id == EVENT_CALIBRATION || event->id == EVENT_TRACER_END;
-	bool upkeep = false;
 	struct writer writer;
+	bool upkeep;
 
 	writer_open(&writer, thread, THIS_FRAME(), false);
 	announce_objects(&writer, event);
 	if (!writer_write(&writer, event) && !own)
 		ring_lose(thread->ring);
-	if (writer.outermost &&
-	    (upkeep = ring_upkeep_due(thread->ring, clock_now(&thread->fields->clock))))
+	upkeep = writer.outermost && ring_upkeep_due(thread->ring, writer.time);
+	if (upkeep)
 		do_upkeep(&writer);
 	if (alone)
-		writer_allow_quick_path(&writer);
+		quick_path_allow(&writer);
 	writer_close(&writer);
 
 	if (unlikely(thread->flushes_each_event))
@@ -83,15 +84,17 @@ static bool may_start_tracer(enum span_kind kind)
 	return kind != KIND_MEMORY && kind != KIND_LOCK;
 }
 
-void emit_slowly(const struct event *event)
+void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t third, const char *text, size_t text_length)
 {
+	const struct event *event = &(struct event){ id, { first, second, third }, text, text_length };
 	enum span_kind kind = kind_of(event);
 	enum memory_sharing sharing;
 	struct traced_thread *thread;
 
 	if (!tracer_is_on() && !(may_start_tracer(kind) && tracer_start()))
 		return;
-	/* The library is calling libc for itself, or a crash handler has interrupted its slow work. */
+	/* The library is calling libc for itself, or a crash handler has interrupted its slow work.
+	 */
 	if (shield_depth) {
 		if (kind == KIND_REGION || kind == KIND_FUNCTION)
 			add_relaxed(&folder_session->lost, 1);
@@ -112,11 +115,14 @@ void emit_slowly(const struct event *event)
 		add_relaxed(&folder_session->lost, 1);
 }
 
-void emit_own_faults(struct traced_thread *thread, uint64_t fault_head, uint64_t end)
+void emit_finish_slowly(struct traced_thread *thread, bool committed, uint64_t end)
 {
-	uint64_t faults = faults_at(load_relaxed(thread->quick.fault_head_now) - fault_head);
+	uint64_t faults = faults_at(load_relaxed(thread->quick.fault_head_now) - thread->quick.fault_head);
 
-	if (faults <= OWN_FAULTS_MAX && load_relaxed(&thread->ring->reserve) == end &&
-	    thread == traced_thread_self())
+	if (!committed)
+		ring_overtaken(thread->ring);
+	if (load_relaxed(&thread->ring->reserve) != end)
+		ring_publish_and_leave(thread->ring, THIS_FRAME());
+	else if (faults && faults <= OWN_FAULTS_MAX && thread == traced_thread_self())
 		write_event(thread, &(struct event){ .id = EVENT_TRACER_END }, true);
 }

@@ -9,26 +9,22 @@
 #include "tracer/private.h"
 #include "tracer/state.h"
 
-void emit_slowly(const struct event *event);
+/* It takes the event's parts, so that the quick path can keep them in registers and jump here. */
+void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t third, const char *text, size_t text_length);
 void emit_calibration(struct traced_thread *thread);
-/* After a quick record during which the thread faulted, as it does on a fresh page of the ring. */
-void emit_own_faults(struct traced_thread *thread, uint64_t fault_head, uint64_t end);
+/* After a quick record that a signal handler interrupted, or that faulted on the ring's page. */
+void emit_finish_slowly(struct traced_thread *thread, bool committed, uint64_t end);
 
 /* No store may leave the record: a signal handler's record may follow it already. */
 INLINE void store_quick_record(const struct quick_path *quick, char *out, const struct event *event,
 			       uint64_t now, uint64_t elapsed)
 {
-	size_t prefix_size = quick->prefix_size, before_task_clock = quick->before_task_clock;
-
-	for (size_t at = COMPACT_HEADER_SIZE; unlikely(at + 8 < prefix_size); at += 4)
-		memcpy(out + at + 4, quick->prefix + at + 4, 4);
-	if (likely(prefix_size >= 8))
-		memcpy(out + 4, quick->prefix + 4, 4);
-	memcpy(out + prefix_size - 4, quick->prefix + prefix_size - 4, 4);
-	put_le(out + before_task_clock, elapsed << 8 | quick->prefix[before_task_clock], 4);
+	put_le(out + quick->constants[0].offset, quick->constants[0].value, 4);
+	put_le(out + quick->constants[1].offset, quick->constants[1].value, 4);
+	put_le(out + quick->task_clock.offset, elapsed << 8 | quick->task_clock.value, 4);
 	put_le(out, compact_header(event->id, now), COMPACT_HEADER_SIZE);
 
-	out += prefix_size;
+	out += quick->prefix_size;
 	FOR_EACH_NUMBER(i)
 	{
 		size_t size = number_size(number_type_of(event->id, i), false);
@@ -56,6 +52,7 @@ INLINE bool emit_quickly(struct traced_thread *thread, const struct event *event
 	const struct quick_path *quick = &thread->quick;
 	struct ring *ring = thread->ring;
 	uint64_t fault_head, position, end, now, elapsed;
+	bool committed;
 
 	/* The epoch first: in a forked child, the rings that the other checks read are gone. */
 	if (unlikely(quick->epoch != load_relaxed(quick->epoch_now) ||
@@ -71,21 +68,21 @@ INLINE bool emit_quickly(struct traced_thread *thread, const struct event *event
 	position = ring->continues_at;
 	end = position + quick->prefix_size + compact_numbers_size(event->id) + text_size(event);
 	if (unlikely(fault_head != quick->fault_head || end > quick->limit ||
-		     !objects_are_announced(thread, event) || !clock_try(quick->clock, &now)))
+		     !objects_are_announced(thread, event) || !anchor_time(&quick->anchor, &now)))
 		goto give_up;
 	elapsed = now - thread->previous.time;
 	/* After the clock: see switch_ring_read(). */
+	signal_fence();
 	if (unlikely(load_relaxed(quick->switch_head_now) != quick->switch_head ||
 		     elapsed >> (8 * TASK_CLOCK_WIDTH - 1) ||
 		     !ring_reserve(ring, position, end - position)))
 		goto give_up;
 
-	store_quick_record(quick, ring->data + (position & ring->mask), event, now, elapsed);
+	store_quick_record(quick, (char *)(uintptr_t)(quick->lap_origin + position), event, now, elapsed);
 	thread->previous.time = now;
-	ring_commit_outermost(ring, position, end, now);
-	ring_leave_outermost(ring, THIS_FRAME(), end);
-	if (unlikely(load_relaxed(quick->fault_head_now) != fault_head))
-		emit_own_faults(thread, fault_head, end);
+	committed = ring_commit_outermost(ring, position, end, now);
+	if (unlikely(!ring_let_go(ring, end) || !committed || load_relaxed(quick->fault_head_now) != quick->fault_head))
+		emit_finish_slowly(thread, committed, end);
 	return true;
 
 give_up:
@@ -100,13 +97,8 @@ INLINE void emit(const struct event *event)
 {
 	struct traced_thread *thread = traced_self;
 
-	/* A copy, so that the quick path's event can stay in registers. */
 	if (unlikely(!thread || !emit_quickly(thread, event)))
-		emit_slowly(&(struct event){
-			event->id,
-			{ event->numbers[0], event->numbers[1], event->numbers[2] },
-			event->text,
-			event->text_length });
+		emit_slowly(event->id, event->numbers[0], event->numbers[1], event->numbers[2], event->text, event->text_length);
 }
 
 #endif

@@ -14,8 +14,13 @@ _Static_assert(LTTNG_PERF_UNAVAILABLE == NOT_MEASURED, "values are stored as the
 /* The task clock's gain is a signed number of this many bytes. */
 #define TASK_CLOCK_WIDTH 3
 /* The header and counters of a quick record fit this. */
-#define QUICK_PREFIX_MAX 32
+#define QUICK_PREFIX_MAX 12
 #define QUICK_PATH_OFF UINT64_MAX
+
+struct prefix_word {
+	uint32_t offset;
+	uint32_t value;
+};
 
 /* What must still be as it was at the last record, for only the task clock to have moved. */
 struct quick_path {
@@ -27,11 +32,13 @@ struct quick_path {
 	const uint64_t *switch_head_now;
 	uint64_t limit;
 
-	const struct thread_clock *clock;
-	uint32_t prefix_size; /* 0 if this thread has no quick path */
-	/* The byte before the task clock's gain; 0 if there is no task clock. */
-	uint32_t before_task_clock;
-	unsigned char prefix[QUICK_PREFIX_MAX];
+	uint64_t lap_origin; /* the address of position 0, as of this lap of the ring */
+	struct clock_anchor anchor; /* a copy, which signal handlers leave alone */
+
+	/* The counters of a quick record are constant, but for the task clock. */
+	uint64_t prefix_size; /* 0 if this thread has no quick path */
+	struct prefix_word constants[2];
+	struct prefix_word task_clock; /* and the byte before it. Without one, it is at offset 0. */
 };
 
 struct traced_thread {

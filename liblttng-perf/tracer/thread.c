@@ -10,6 +10,7 @@
 #include "store/upkeep.h"
 #include "tracer/private.h"
 #include "tracer/process.h"
+#include "tracer/quick.h"
 
 /* The first of a thread's upkeeps come before its clock has settled, so measure at several. */
 #define CALIBRATIONS 3
@@ -166,7 +167,7 @@ static struct traced_thread *attach(void)
 	thread->thread = record;
 	thread->calibrations_left = CALIBRATIONS;
 	thread_on_release(THREAD_TRACER, release);
-	writer_prepare_quick_path(thread);
+	quick_path_prepare(thread);
 	write_start(thread);
 	cds_list_add_tail(&thread->link, &tracer.threads);
 	record->traced = thread;

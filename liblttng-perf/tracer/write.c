@@ -8,8 +8,6 @@
 /* Storing a record takes tens of nanoseconds, and a page fault ten times that or more. */
 #define FAULT_TIME_MIN 400
 
-static const uint64_t never_changes;
-
 /* One reading of the counters, for a record and the notices that go before it. */
 struct reading {
 	struct sample sample;
@@ -49,10 +47,10 @@ void writer_close(struct writer *writer)
 {
 	struct ring *ring = writer->thread->ring;
 
-	if (writer->outermost)
-		ring_leave_outermost(ring, writer->frame, load_relaxed(&ring->file->head));
-	else
+	if (!writer->outermost)
 		ring_leave_nested(ring);
+	else if (!ring_let_go(ring, load_relaxed(&ring->file->head)))
+		ring_publish_and_leave(ring, writer->frame);
 }
 
 /* Credits the task clock with the time that quick records have added since the last reading. */
@@ -100,12 +98,12 @@ static enum outcome store(struct writer *writer, const struct event *event, stru
 		ring_copy(ring, position + size - 1, "", 1);
 	}
 	reading->position += size;
-	writer->time = time;
 	if (writer->outermost) {
 		remember(thread, reading);
-		ring_commit_outermost(ring, position, reading->position, time);
+		if (!ring_commit_outermost(ring, position, reading->position, time))
+			ring_overtaken(ring);
 	} else {
-		ring_commit_nested(ring, time);
+		ring_commit_nested(ring, reading->position, time);
 	}
 	return STORED;
 }
@@ -156,7 +154,7 @@ static NOINLINE enum outcome store_notices(struct writer *writer, struct reading
 	return outcome;
 }
 
-static bool has_notices(const struct traced_thread *thread)
+bool writer_has_notices(const struct traced_thread *thread)
 {
 	return load_relaxed(&thread->fields->breaks) |
 		       load_relaxed(&thread->fields->status_changes) ||
@@ -197,10 +195,11 @@ static bool write_once(struct writer *writer, const struct event *event, bool *f
 		reading.position = ring_position(thread->ring, writer->outermost);
 		moment = thread_fields_read(fields, reading.sample.values);
 		reading.sample.time = max_u64(moment.time, ring_latest_time(thread->ring));
+		writer->time = reading.sample.time;
 		reading.switch_head = moment.switch_head;
 		read_at = fields->polls_faults ? clock_now(&fields->clock) : 0;
 
-		outcome = unlikely(has_notices(thread)) && event->id != EVENT_THREAD_START
+		outcome = unlikely(writer_has_notices(thread)) && event->id != EVENT_THREAD_START
 				  ? store_notices(writer, &reading)
 				  : STORED;
 		if (outcome == STORED)
@@ -266,46 +265,3 @@ void writer_announce(struct writer *writer, const struct loaded_object *object)
 		objects_remember(&writer->thread->objects, object, writer->epoch);
 }
 
-void writer_prepare_quick_path(struct traced_thread *thread)
-{
-	const struct thread_fields *fields = thread->fields;
-	struct quick_path *quick = &thread->quick;
-	unsigned int size = COMPACT_HEADER_SIZE, fault_rings = 0;
-
-	quick->epoch = QUICK_PATH_OFF;
-	quick->epoch_now = &process_page->epoch;
-	quick->clock = &fields->clock;
-	quick->fault_head_now = quick->switch_head_now = &never_changes;
-	if (fields->switches.mapping.page)
-		quick->switch_head_now = event_data_head(&fields->switches.mapping);
-	thread->task_clock = -1;
-
-	for (unsigned int i = 0; i < fields->count; size += tracer.layout.widths[i++]) {
-		const struct thread_field *field = &fields->fields[i];
-
-		if (size + tracer.layout.widths[i] > QUICK_PREFIX_MAX)
-			return;
-		if (field->reader == READER_NONE)
-			memset(quick->prefix + size, 0xff, tracer.layout.widths[i]);
-		if (field->reader == READER_FAULT_RING) {
-			quick->fault_head_now = event_data_head(&field->fault_ring);
-			fault_rings++;
-		}
-		if (field->reader == READER_TASK_CLOCK) {
-			quick->before_task_clock = size - 1;
-			thread->task_clock = (int)i;
-		}
-	}
-	quick->prefix_size = fields->all_in_memory && fault_rings <= 1 ? size : 0;
-}
-
-void writer_allow_quick_path(const struct writer *writer)
-{
-	struct traced_thread *thread = writer->thread;
-
-	if (!writer->outermost || !writer->epoch || !thread->quick.prefix_size ||
-	    has_notices(thread) || thread->flushes_each_event || thread->fields->disabled)
-		return;
-	thread->quick.limit = ring_quick_limit(thread->ring);
-	thread->quick.epoch = writer->epoch;
-}

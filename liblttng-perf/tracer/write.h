@@ -11,7 +11,7 @@ struct writer {
 	bool outermost;
 	bool closing; /* the thread or the process is ending */
 	uint64_t epoch;
-	uint64_t time; /* of the last record */
+	uint64_t time; /* of the last reading */
 };
 
 /* With take_over, the caller promises never to return to a writer that it has interrupted. */
@@ -31,9 +31,8 @@ void writer_end_own_work(struct writer *writer, const struct shield *shield);
 void writer_announce(struct writer *writer, const struct loaded_object *object);
 void writer_refresh_name(const struct writer *writer);
 
-void writer_prepare_quick_path(struct traced_thread *thread);
-/* Lets the next events take the quick path, if nothing else is pending. */
-void writer_allow_quick_path(const struct writer *writer);
+/* Whether a break, a loss or a counter's status waits to be written. */
+bool writer_has_notices(const struct traced_thread *thread);
 
 /* A record touches at most this many pages: two of the ring's, its header, and our own state. */
 #define OWN_FAULTS_MAX 5

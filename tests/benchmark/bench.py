@@ -80,9 +80,7 @@ def judge(name: str, value: float, unit: str, most: float) -> None:
 
 
 def papi_read(events: str) -> Measure:
-    # On a CPU that libpfm4 does not know, PAPI would refuse even the software events.
-    env = {} if has_pmu() else {"LIBPFM_FORCE_PMU": "perf"}
-    return printed(workload("-DWITH_PAPI", "-lpapi"), "read", 200_000, events, env=env)
+    return printed(workload("-DWITH_PAPI", "-lpapi"), "read", 200_000, events)
 
 
 def bench_read() -> None:
@@ -168,8 +166,8 @@ def lttng_event(env: dict[str, str], contexts: list[str]) -> Measure:
         for context in contexts:
             lttng("add-context", "-u", "-c", "all", "-t", f"perf:thread:{context}")
         lttng("start")
-        cost = float(run(*as_user(), workload(), "function", 100_000,
-                         env={**env, "LD_PRELOAD": "liblttng-ust-cyg-profile.so.1"}))
+        cost = float(run(*as_user(), "env", "LD_PRELOAD=liblttng-ust-cyg-profile.so.1",
+                         workload(), "function", 100_000, env=env))
         lttng("destroy")
         shutil.rmtree(output)
         return cost

@@ -76,6 +76,12 @@ class StartUp(Case):
             self.assertIn("heap-buffer-overflow",
                           trace(program, "overflows_heap", 8, status=1).stderr)
 
+    def test_thread_sanitizer_still_works(self):
+        program = build("planted.c", "-fsanitize=thread")
+        for trace in self.both_ways():
+            self.assertEqual(trace("setarch", "-R", program, "churn").stderr, "")
+            self.assertEqual(self.report().count("work"), 200)
+
     def test_loaded_by_dlopen_and_unloaded_while_threads_live(self):
         for keys in (0, 40):
             with self.subTest(keys=keys):

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The trace parsers, through to every view. The input is a process's metadata, stream and ring,
+ * with SEPARATOR between them. It works in the current folder.
+ */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "profile/order.h"
+#include "read/rings.h"
+#include "read/symbols.h"
+#include "read/trace.h"
+#include "view/view.h"
+
+#define SEPARATOR "<next file>"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void write_files(const char *at, const char *end)
+{
+	static const char *const names[] = { "fuzzed/metadata", "fuzzed/stream-0", "fuzzed/.ring-0" };
+
+	mkdir("fuzzed", 0700);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		const char *next = memmem(at, (size_t)(end - at), SEPARATOR, strlen(SEPARATOR));
+		size_t size = (size_t)((next ? next : end) - at);
+		int fd;
+
+		unlink(names[i]);
+		if (size && ((fd = creat(names[i], 0600)) < 0 || write(fd, at, size) < 0 || close(fd)))
+			abort();
+		at = next ? next + strlen(SEPARATOR) : end;
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct profile *profile = profile_new(size % (BY_HOST + 1));
+	FILE *nowhere = fopen("/dev/null", "w");
+	char lines[128];
+	struct text problems = TEXT_IN(lines);
+
+	write_files((const char *)data, (const char *)data + size);
+	if (trace_read("fuzzed", profile, NULL)) {
+		profile_name_code(profile);
+		profile_sort(profile, "p99", &problems);
+		view_table(profile, nowhere, 5);
+		view_json(profile, nowhere);
+		view_csv(profile, nowhere);
+	}
+	profile_free(profile);
+	fclose(nowhere);
+	return 0;
+}

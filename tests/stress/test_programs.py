@@ -1,0 +1,137 @@
+"""Real programs, with everything traced. The servers listen on loopback."""
+import gzip
+import http.client
+import random
+import shutil
+import signal
+import socket
+import sys
+import time
+
+from effort import SCALE, SEED
+from harness import CLI, SOURCE, TESTS, Case
+
+ALL = {"trace": "all"}
+
+PYTHON = """
+import concurrent.futures, hashlib, multiprocessing, os, subprocess
+def digest(n): return hashlib.sha256(bytes(n * 1000)).hexdigest()
+with concurrent.futures.ThreadPoolExecutor(8) as threads:
+    print(*threads.map(digest, range(200)))
+with multiprocessing.get_context("fork").Pool(3) as pool:
+    print(*pool.map(digest, range(50)))
+print(subprocess.check_output(["echo", "child"]), sorted(os.listdir("/proc/self/fd")))
+"""
+
+NGINX = """
+daemon off; worker_processes 2; pid nginx.pid; error_log error.log;
+events {{}}
+http {{
+    access_log off;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
+    scgi_temp_path .;
+    server {{ listen 127.0.0.1:{port}; location / {{ return 200 "served"; }} }}
+}}
+"""
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+class Programs(Case):
+    def whole_report(self, *flags):
+        self.run_command(CLI, "recover", self.trace)
+        report = self.report(*flags, problems=True)
+        self.assertEqual(report["lost_events"], 0)
+        self.assertNotIn("damaged", " ".join(report["problems"]))
+        self.assertGreater(self.babeltrace_count(), report["events"])
+        return report
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.05)
+
+    def serve(self, port, *command):
+        server = self.start(*command, env=self.preload_env(**ALL))
+
+        def listening():
+            self.assertIsNone(server.poll())
+            with socket.socket() as client:
+                return not client.connect_ex(("127.0.0.1", port))
+        self.wait_until(listening)
+        return server
+
+    def test_redis_with_a_background_save(self):
+        port, requests = free_port(), 20_000 * SCALE
+        server = self.serve(port, "redis-server", "--bind", "127.0.0.1", "--port", port,
+                            "--save", "", "--logfile", "log")
+
+        def redis(*words):
+            return self.run_command("redis-cli", "-h", "127.0.0.1", "-p", port, *words).stdout
+        load = self.start("redis-benchmark", "-h", "127.0.0.1", "-p", port, "-q", "-n", requests,
+                          "-t", "incr,set,get")
+        self.wait_until(lambda: redis("dbsize").strip() != "0")
+        redis("bgsave")
+        load.communicate(timeout=120 * SCALE)
+        self.wait_until(lambda: "rdb_bgsave_in_progress:0" in redis("info", "persistence"))
+        self.assertEqual(int(redis("get", "counter:__rand_int__")), requests)
+        redis("shutdown", "nosave")
+        self.assertEqual((server.communicate(timeout=60)[1], server.returncode), ("", 0))
+        self.run_command("redis-check-rdb", "dump.rdb")
+
+        report = self.whole_report()
+        self.assertGreaterEqual(report.count("write"), 3 * requests)
+        self.assertEqual(len({thread["pid"] for thread in report["threads"]}), 2)
+
+    def test_nginx_with_workers(self):
+        port, requests = free_port(), 3000 * SCALE
+        (self.dir / "nginx.conf").write_text(NGINX.format(port=port))
+        server = self.serve(port, shutil.which("nginx") or "/usr/sbin/nginx", "-p", self.dir,
+                            "-e", "error.log", "-c", "nginx.conf")
+        for _ in range(requests):
+            client = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
+            client.request("GET", "/")
+            self.assertEqual(client.getresponse().read(), b"served")
+            client.close()
+        server.send_signal(signal.SIGQUIT)
+        self.assertEqual((server.communicate(timeout=60)[1], server.returncode), ("", 0))
+        self.assertEqual((self.dir / "error.log").read_text(), "")
+        report = self.whole_report()
+        self.assertEqual((report.count("writev"), len(report["threads"])), (requests, 3))
+
+    def test_python(self):
+        command = (sys.executable, "-c", PYTHON)
+        traced = self.traced(*command, settings=ALL)
+        self.assertEqual((traced.stdout, traced.stderr), (self.run_command(*command).stdout, ""))
+        self.assertGreaterEqual(len({t["pid"] for t in self.whole_report()["threads"]}), 5)
+
+    def test_pigz(self):
+        data = bytes(random.Random(SEED).choices(b"abcdefgh", k=1 << 20)) * 16
+        (self.dir / "data").write_bytes(data)
+        self.record("pigz", "-p", "4", "data", flags=("-q", "-t", "all"))
+        self.assertEqual(gzip.decompress((self.dir / "data.gz").read_bytes()), data)
+        self.assertGreater(self.whole_report().count("pthread_cond_wait"), 0)
+
+    def test_go_with_cgo(self):
+        self.run_command("go", "build", "-o", "cgo", TESTS / "stress/cgo.go", timeout=300,
+                         env={"GOCACHE": str(self.dir / "cache"), "GOPATH": str(self.dir / "go"),
+                              "GOPROXY": "off", "CGO_ENABLED": "1"})
+        traced = self.traced("./cgo", settings=ALL)
+        self.assertEqual((traced.stdout, traced.stderr), (self.run_command("./cgo").stdout, ""))
+        self.assertEqual(self.whole_report().count("usleep"), 16 * 500)
+
+    def test_this_projects_own_make(self):
+        self.run_command(SOURCE / "configure", "-q", "--disable-cli", "CFLAGS=-O0")
+        objects = [f"{name}.lo" for name in ("base/text", "base/lock", "store/ring")]
+        result = self.record("make", "-s", "-j2", "-C", "liblttng-perf",
+                             *(objects if SCALE == 1 else ["all"]), flags=("-q", "-t", "all"),
+                             timeout=600)
+        self.assertEqual(result.stderr, "")
+        self.assertTrue(all((self.dir / "liblttng-perf" / name).exists() for name in objects))
+        self.assertLessEqual({"make", "cc1", "as"},
+                             {thread["program"] for thread in self.whole_report()["threads"]})

@@ -1,0 +1,111 @@
+"""The lock, the lists and the ring: under load, under sanitizers, in a model, and killed."""
+import collections
+import random
+import re
+import signal
+import struct
+import time
+
+from effort import SCALE, SEED
+from harness import BUILD, CLI, CORE, SOURCE, TESTS, Case, build
+
+LIBRARY = [path for layer in ("base", "kernel", "counter", "store", "tracer", "probe", "interpose")
+           for path in sorted((SOURCE / "liblttng-perf" / layer).glob("*.c"))]
+
+
+class Torture(Case):
+    def check(self, result, losing=False):
+        report = self.report()
+        self.assertEqual(report["events"] + report["lost_events"], int(result.stdout))
+        self.assertEqual(report["lost_events"] > 0, losing)
+        self.assertGreater(len(report["threads"]), 8)
+        self.assertGreater(self.babeltrace_count(), report["events"])
+
+    def torture(self, program=None, seconds=1, **settings):
+        return self.traced(program or build("stress/torture.c"), SEED, seconds * SCALE,
+                           library="" if program else CORE, timeout=120 * SCALE,
+                           settings={"trace": "regions", **settings})
+
+    def test_written_is_read_plus_lost(self):
+        self.check(self.torture())
+        self.check(self.torture(read="syscall"))
+        self.check(self.torture(max_size="1M"), losing=True)
+        self.check(self.record(build("stress/torture.c"), SEED, SCALE, timeout=120 * SCALE,
+                               flags=("-q", "-t", "regions")))
+
+    def test_the_smallest_ring(self):
+        result = self.torture(buffer="16K")
+        self.check(result, losing=self.report()["lost_events"] > 0)
+
+    def sanitized(self, sanitizers):
+        program = build("stress/torture.c", "-O1", f"-fsanitize={sanitizers}",
+                        "-fno-sanitize-recover=all", f"-I{SOURCE}/liblttng-perf", f"-I{BUILD}",
+                        *LIBRARY, link=False)
+        # ThreadSanitizer's fixed memory layout does not survive wide address randomization.
+        wrapper = self.dir / "torture"
+        wrapper.write_text("#!/bin/sh\nTSAN_OPTIONS=halt_on_error=1 "
+                           f'exec setarch -R {program} "$@"')
+        wrapper.chmod(0o755)
+        result = self.torture(wrapper, seconds=3)
+        self.assertEqual(result.stderr, "")
+        self.check(result)
+
+    def test_under_asan_and_ubsan(self):
+        self.sanitized("address,undefined")
+
+    def test_under_tsan(self):
+        self.sanitized("thread")
+
+
+class Model(Case):
+    def verify(self, *defines):
+        self.run_command("spin", *defines, "-a", TESTS / "stress/ring.pml")
+        self.run_command("gcc", "-O1", "-w", "-DSAFETY", "-DNOREDUCE", "pan.c", "-o", "pan")
+        output = self.run_command("./pan", "-m100000", "-n").stdout
+        self.assertNotIn("too small", output)
+        return output
+
+    def test_nested_publish_and_drain(self):
+        output = self.verify()
+        self.assertIn("errors: 0", output)
+        self.assertNotIn("Search not completed", output)
+
+    def test_it_fails_without_the_nesting_check(self):
+        self.assertIn("assertion violated", self.verify("-DNO_NESTING_CHECK"))
+
+    def test_it_fails_without_the_recorders_check(self):
+        self.assertIn("assertion violated", self.verify("-DNO_COPY_CHECK"))
+
+
+class Kills(Case):
+    def kill_once(self, delay, buffer):
+        progress = self.dir / "progress"
+        progress.write_bytes(bytes(4096))
+        env = self.preload_env(CORE, buffer=buffer)
+        process = self.start(build("stress/victim.c"), progress, env=env)
+        time.sleep(delay)
+        process.send_signal(signal.SIGKILL)
+        process.communicate()
+        returned = struct.unpack("<Q56xQ56xQ", progress.read_bytes()[:136])
+        if not list(self.trace.glob("*/metadata")):
+            self.assertEqual(returned, (0, 0, 0))
+            return 0
+
+        before = self.report()
+        self.run_command(CLI, "recover", self.trace)
+        tags = collections.defaultdict(list)
+        for tag in map(int, re.findall(r"tag = (\d+)", self.babeltrace())):
+            tags[tag >> 32].append(tag & 0xffffffff)
+        for source, count in enumerate(returned):
+            # The call that the kill interrupted may or may not have got as far as its commit.
+            self.assertIn(len(tags[source]) - count, (0, 1), source)
+            self.assertEqual(tags[source], list(range(len(tags[source]))))
+        self.assertEqual((before["events"], before["lost_events"]),
+                         (sum(map(len, tags.values())), 0))
+        return before["events"]
+
+    def test_a_thousand_kills_at_random_moments(self):
+        chance = random.Random(SEED)
+        events = [self.kill_once(chance.uniform(0, 0.004), chance.choice(("16K", "64K")))
+                  for _ in range(1000 * SCALE)]
+        self.assertGreater(sum(count > 1000 for count in events), 100)

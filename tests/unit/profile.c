@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: MIT */
+#include "profile/measure.h"
+#include "read/replay.h"
+#include "unit.h"
+
+static int compare(const void *a, const void *b)
+{
+	return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+START_TEST(percentiles_are_within_a_hundredth)
+{
+	static const size_t counts[] = { 1, 2, 64, 65, 1000, 100000 };
+	size_t count = counts[_i];
+	g_autofree uint64_t *values = g_new(uint64_t, count);
+	struct histogram histogram = { 0 };
+	uint64_t seed = count;
+
+	for (size_t i = 0; i < count; i++)
+		histogram_add(&histogram, values[i] = random_number(&seed));
+	qsort(values, count, sizeof(*values), compare);
+	for (unsigned int percent = 1; percent <= 100; percent++) {
+		uint64_t exact = values[(count * percent + 99) / 100 - 1], given = histogram_percentile(&histogram, percent);
+
+		ck_assert_uint_le(max_u64(exact, given) - min_u64(exact, given), count <= 64 ? 0 : exact / 100);
+	}
+	histogram_clear(&histogram);
+}
+END_TEST
+
+static struct profile *profile;
+static struct replay *replay;
+
+static void begin_thread(const char *const *counters, const struct sample *first)
+{
+	static const struct profile_process process = { "host", "program", 1 };
+	static struct span_cache cache;
+	static struct replay_process shared = { .process = &process, .cache = &cache };
+
+	shared.profile = profile = profile_new(BY_NAME);
+	for (int i = 0; counters[i]; i++)
+		shared.sources[profile_add_counter(profile, counters[i])] = i;
+	replay = replay_begin(&shared, 1, first);
+}
+
+static void play(enum event_id id, const char *name, uint64_t number, struct sample sample)
+{
+	replay_event(replay, &(struct event){ id, { number }, name }, &sample);
+}
+
+static struct amounts totals_of(const char *name)
+{
+	if (replay) {
+		stack_set_aside(&replay->stack);
+		g_clear_pointer(&replay, replay_end);
+	}
+	return amounts_of_total(profile, profile_span(profile, &(struct span_key){
+		.subject = profile_subject(profile, KIND_REGION, name, (struct code_place){ 0 }) }));
+}
+
+START_TEST(the_tracers_work_and_breaks_stay_out_of_the_totals)
+{
+	struct amounts outer;
+
+	begin_thread((const char *[]){ "page-faults", "cpu:cycles", NULL }, &(struct sample){ 0, { 0, 5000 } });
+	play(EVENT_REGION_BEGIN, "outer", 0, (struct sample){ 10, { 1, 5010 } });
+	play(EVENT_TRACER_BEGIN, NULL, 0, (struct sample){ 20, { 3, 5020 } });
+	play(EVENT_TRACER_END, NULL, 0, (struct sample){ 1020, { 53, 6020 } });
+	play(EVENT_COUNTER_BREAK, NULL, 2, (struct sample){ 1030, { 54, 90000 } });
+	play(EVENT_REGION_BEGIN, "inner", 0, (struct sample){ 1030, { 54, 90000 } });
+	play(EVENT_REGION_END, "inner", 0, (struct sample){ 1035, { 58, 90005 } });
+	play(EVENT_REGION_END, "outer", 0, (struct sample){ 1040, { 58, 90010 } });
+
+	outer = totals_of("outer");
+	ck_assert(outer.of[WALL].value == 30 && outer.of[1].value == 7 && outer.of[1].state == AMOUNT_KNOWN);
+	ck_assert(outer.of[2].state == AMOUNT_AT_LEAST && outer.of[2].value <= 20);
+	ck_assert(totals_of("inner").of[2].state == AMOUNT_KNOWN && totals_of("inner").of[2].value == 5);
+}
+END_TEST
+
+START_TEST(a_counter_that_waits_for_the_pmu_is_not_zero_meanwhile)
+{
+	begin_thread((const char *[]){ "cycles", NULL }, &(struct sample){ 0, { NOT_MEASURED } });
+	play(EVENT_REGION_BEGIN, "early", 0, (struct sample){ 10, { NOT_MEASURED } });
+	play(EVENT_REGION_END, "early", 0, (struct sample){ 20, { NOT_MEASURED } });
+	play(EVENT_REGION_BEGIN, "long", 0, (struct sample){ 25, { NOT_MEASURED } });
+	play(EVENT_REGION_END, "long", 0, (struct sample){ 100, { 4000 } });
+	ck_assert_int_eq(totals_of("early").of[1].state, AMOUNT_UNKNOWN);
+	ck_assert_uint_eq(totals_of("long").of[1].value, 3000);
+}
+END_TEST
+
+START_TEST(ratios_follow_from_the_counters_present)
+{
+	static const struct {
+		const char *name;
+		double value;
+	} expected[] = { { "ipc", 2 },		{ "branch-miss-percent", 5 }, { "branch-mpki", 10 },
+			 { "LLC-load-mpki", 3.5 }, { "cache-miss-percent:u", 25 } };
+	g_autoptr(GArray) ratios = NULL;
+	struct amounts work;
+
+	begin_thread((const char *[]){ "cycles", "instructions", "branches", "branch-misses", "LLC-load-misses",
+				       "cache-references:u", "cache-misses:u", NULL },
+		     &(struct sample){ 0 });
+	play(EVENT_REGION_BEGIN, "work", 0, (struct sample){ 0 });
+	play(EVENT_REGION_END, "work", 0, (struct sample){ 1, { 1000, 2000, 400, 20, 7, 8, 2 } });
+	work = totals_of("work");
+	ratios = profile_ratios(profile);
+	ck_assert_uint_eq(ratios->len, ARRAY_SIZE(expected));
+	for (guint i = 0; i < ratios->len; i++) {
+		double value = 0;
+
+		ck_assert_str_eq(g_array_index(ratios, struct ratio, i).name, expected[i].name);
+		ck_assert(ratio_value(&g_array_index(ratios, struct ratio, i), &work, &value));
+		ck_assert_double_eq(value, expected[i].value);
+	}
+}
+END_TEST
+
+void add_profile_tests(TCase *tests)
+{
+	tcase_add_loop_test(tests, percentiles_are_within_a_hundredth, 0, 6);
+	tcase_add_test(tests, the_tracers_work_and_breaks_stay_out_of_the_totals);
+	tcase_add_test(tests, a_counter_that_waits_for_the_pmu_is_not_zero_meanwhile);
+	tcase_add_test(tests, ratios_follow_from_the_counters_present);
+}
