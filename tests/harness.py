@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 
 TESTS = pathlib.Path(__file__).resolve().parent
@@ -195,11 +196,25 @@ class Case(unittest.TestCase):
         self.assertIn(words, result.stderr)
 
 
+class TimedResult(unittest.TextTestResult):
+    def startTest(self, test):
+        self.started = time.monotonic()
+        super().startTest(test)
+
+    def getDescription(self, test):
+        return test.id()
+
+    def addSuccess(self, test):
+        self.stream.write(f"{time.monotonic() - self.started:.1f} s, ")
+        super().addSuccess(test)
+
+
 def main(folder):
     """Runs a folder's tests, or those whose names hold one of the arguments."""
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{word}*" for word in sys.argv[2:]] or None
-    result = unittest.TextTestRunner(verbosity=2).run(loader.discover(str(TESTS / folder)))
+    result = unittest.TextTestRunner(verbosity=2, resultclass=TimedResult).run(
+        loader.discover(str(TESTS / folder)))
     failed = len({getattr(test, "test_case", test).id()
                   for test, _ in result.failures + result.errors})
     skipped = len(result.skipped)

@@ -5,14 +5,14 @@
 
 WRAPPER(void, __cyg_profile_func_enter, (void *function, void *call_site))
 {
-	if (kind_is_traced(KIND_FUNCTION))
+	if (unlikely(kind_is_traced(KIND_FUNCTION)))
 		lttng_perf_private_function_entry(function, call_site);
 }
 
 WRAPPER(void, __cyg_profile_func_exit, (void *function, void *call_site))
 {
 	(void)call_site;
-	if (kind_is_traced(KIND_FUNCTION))
+	if (unlikely(kind_is_traced(KIND_FUNCTION)))
 		lttng_perf_private_function_exit(function);
 }
 

@@ -18,6 +18,8 @@
 /* Under a debugger every step is a switch, so no loop here waits for the head to stand still. */
 #define ATTEMPTS 3
 
+bool switch_ring_proven;
+
 struct switch_record {
 	struct perf_event_header header;
 	uint64_t time;
@@ -263,7 +265,6 @@ static int map_ring(struct switch_ring *ring, pid_t tid)
 
 int switch_ring_open(struct switch_ring *ring, unsigned int wanted, pid_t tid)
 {
-	static bool proven;
 	struct switch_state *state = &ring->states[0];
 	int error;
 
@@ -271,11 +272,11 @@ int switch_ring_open(struct switch_ring *ring, unsigned int wanted, pid_t tid)
 	error = map_ring(ring, tid);
 	if (error)
 		return error;
-	if (!proven && !records_a_planted_sleep(ring)) {
+	if (!switch_ring_proven && !records_a_planted_sleep(ring)) {
 		switch_ring_close(ring);
 		return -EPROTO;
 	}
-	proven = true;
+	switch_ring_proven = true;
 
 	if (wanted & SWITCH_BIT(SWITCH_MIGRATIONS))
 		ring->migrations_accounted = usage_migrations(0, &state->migrations_origin);

@@ -43,6 +43,9 @@ struct switch_ring {
 	bool large;
 };
 
+/* The self-test sleeps, so one that a process has passed is handed on. Under the process lock. */
+extern bool switch_ring_proven;
+
 /* These two need the process lock. -EPROTO if the kernel does not behave as described. */
 int switch_ring_open(struct switch_ring *ring, unsigned int wanted, pid_t tid);
 void switch_ring_close(struct switch_ring *ring);

@@ -13,7 +13,7 @@ struct session {
 		recorder; /* 1 while a recorder listens. If it dies, rings drain themselves late. */
 	uint32_t doorbell; /* a futex, raised for each packet that wants draining */
 	uint32_t new_rings; /* raised when a ring first asks for the recorder */
-	uint32_t unused;
+	uint32_t self_tested; /* by some process, so that the others need not */
 	uint64_t lost; /* events of threads that could get no ring */
 };
 

@@ -11,11 +11,17 @@
 #include "tracer/process.h"
 #include "tracer/thread.h"
 
+/* A child that execs this soon after its fork, with no event, is traced only from the exec on. */
+#define BRIEF_CHILD (5 * MILLISECOND)
+
 /* False in a child of vfork(), and in one of raw clone() that has yet to emit an event. */
 static bool has_own_trace(void)
 {
-	return tracer_is_on() && process_owns(load_acquire(&tracer.generation)) &&
-	       load_relaxed(&tracer.pid) == getpid();
+	if (!tracer_is_on() || !process_is_settled())
+		return false;
+	if (traced_thread_early_since())
+		traced_thread_attach();
+	return process_owns(load_acquire(&tracer.generation));
 }
 
 static void write_ends(struct traced_thread *self, bool exiting)
@@ -64,9 +70,10 @@ static void write_out(bool exiting)
 
 void lttng_perf_private_before_exec(void)
 {
+	uint64_t forked_at = traced_thread_early_since();
 	struct shield shield;
 
-	if (!has_own_trace() || shield_depth)
+	if ((forked_at && clock_monotonic() - forked_at < BRIEF_CHILD) || shield_depth || !has_own_trace())
 		return;
 	process_lock(&shield);
 	write_out(false);
@@ -79,7 +86,7 @@ void lttng_perf_private_before_exit(void)
 
 	/* Under a shield, a crash handler has interrupted the library: leave the rest to recovery.
 	 */
-	if (!has_own_trace() || shield_depth)
+	if (shield_depth || !has_own_trace())
 		return;
 	process_lock(&shield);
 	if (!tracer.exited)
@@ -105,7 +112,7 @@ void lttng_perf_private_in_fork_child(void)
 		ring_fill_hole(inherited->ring);
 	traced_self = NULL;
 	if (tracer_is_on())
-		traced_thread_attach();
+		traced_thread_begin_early();
 	shield_lower(&shield);
 }
 
@@ -126,7 +133,7 @@ void lttng_perf_private_before_user_change(uid_t user)
 {
 	struct shield shield;
 
-	if (!has_own_trace() || geteuid() != 0 || user == 0 || user == (uid_t)-1)
+	if (user == 0 || user == (uid_t)-1 || geteuid() != 0 || !has_own_trace())
 		return;
 	process_lock(&shield);
 	folder_hand_over(user);

@@ -117,7 +117,6 @@ void tracer_enter_process(void)
 
 	if (process_owns(tracer.generation))
 		return;
-	store_relaxed(&tracer.pid, getpid());
 	tracer.exited = false;
 	store_relaxed(&tracer.unloading, 0);
 	CDS_INIT_LIST_HEAD(&tracer.threads);
@@ -127,7 +126,7 @@ void tracer_enter_process(void)
 	sys(SYS_uname, &host);
 	description = (struct trace_description){ .host = host.nodename,
 						  .program = tracer.program,
-						  .pid = tracer.pid,
+						  .pid = getpid(),
 						  .realtime_offset = realtime_offset(),
 						  .layout = &tracer.layout };
 	for (unsigned int i = 0; i < tracer.layout.count; i++)

@@ -66,7 +66,6 @@ struct tracer {
 
 	/* The rest starts afresh in a forked child, and is under the process lock. */
 	uint64_t generation;
-	pid_t pid;
 	struct cds_list_head threads;
 	struct cds_list_head idle_rings; /* drained, and ready for the next thread */
 	struct cds_list_head stuck_rings; /* could not be drained; left for recovery */

@@ -7,6 +7,7 @@
 #include "base/sys.h"
 #include "counter/read.h"
 #include "counter/thread_list.h"
+#include "store/folder.h"
 #include "store/upkeep.h"
 #include "tracer/private.h"
 #include "tracer/process.h"
@@ -21,6 +22,13 @@ THREAD_LOCAL struct traced_thread *traced_self;
 
 /* The generation in which this thread failed to attach. It does not try again. */
 static THREAD_LOCAL uint64_t refused_in;
+
+/* The first reading of a forked child that has no folder yet. */
+static struct {
+	uint64_t generation;
+	const struct thread *thread;
+	struct sample sample;
+} early;
 
 static THREAD_LOCAL struct {
 	uint64_t generation;
@@ -118,7 +126,7 @@ static void release(struct thread *record, bool self)
 	process_unlock(&shield);
 }
 
-static struct ring *take_ring(pid_t tid)
+static struct ring *take_ring(pid_t tid, uint64_t since)
 {
 	struct ring *ring;
 
@@ -129,35 +137,73 @@ static struct ring *take_ring(pid_t tid)
 		cds_list_add(&ring->link, &tracer.idle_rings);
 	}
 	ring = cds_list_first_entry(&tracer.idle_rings, struct ring, link);
-	if (!ring_assign(ring, tid, clock_monotonic()))
+	if (!ring_assign(ring, tid, since))
 		return NULL;
 	cds_list_del(&ring->link);
 	return ring;
 }
 
-static void write_start(struct traced_thread *thread)
+void traced_thread_begin_early(void)
 {
+	struct thread_fields *fields = thread_fields_get(tracer.context);
+
+	if (!fields)
+		return;
+	early.sample.time = thread_fields_read(fields, early.sample.values).time;
+	early.thread = fields->thread;
+	early.generation = process_generation();
+}
+
+uint64_t traced_thread_early_since(void)
+{
+	const struct thread *thread = load_relaxed(&early.thread);
+
+	return thread && process_owns(early.generation) && thread == thread_self() ? early.sample.time : 0;
+}
+
+/* `until` is the reading with which an early thread came to attach, and otherwise NULL. */
+static void write_start(struct traced_thread *thread, const struct sample *until)
+{
+	const struct event start = { .id = EVENT_THREAD_START };
 	struct writer writer;
 
 	writer_open(&writer, thread, THIS_FRAME(), true);
 	writer_refresh_name(&writer);
 	writer.closing = true;
-	writer_write(&writer, &(struct event){ .id = EVENT_THREAD_START });
+	if (until) {
+		writer_write_sample(&writer, &start, &early.sample);
+		if (thread->fields->breaks)
+			writer_write_sample(&writer, &(struct event){ .id = EVENT_COUNTER_BREAK, { thread->fields->breaks } }, until);
+		writer_write_sample(&writer, &(struct event){ .id = EVENT_TRACER_BEGIN }, until);
+	} else {
+		writer_write(&writer, &start);
+	}
 	writer.closing = false;
 	/* This brings out the counters' statuses, and leaves the time so far to the tracer. */
 	writer_write(&writer, &(struct event){ .id = EVENT_TRACER_END });
 	writer_close(&writer);
 }
 
-static struct traced_thread *attach(void)
+static struct thread_fields *open_fields(void)
+{
+	struct thread_fields *fields;
+
+	switch_ring_proven |= load_relaxed(&folder_session->self_tested);
+	fields = thread_fields_get(tracer.context);
+	if (switch_ring_proven && !load_relaxed(&folder_session->self_tested))
+		store_relaxed(&folder_session->self_tested, 1);
+	return fields;
+}
+
+static struct traced_thread *attach(const struct sample *until)
 {
 	struct thread *record = thread_attach();
 	struct traced_thread *thread = record ? arena_allocate(sizeof(*thread)) : NULL;
 
 	if (!thread)
 		return NULL;
-	thread->ring = take_ring(record->tid);
-	thread->fields = thread->ring ? thread_fields_get(tracer.context) : NULL;
+	thread->ring = take_ring(record->tid, until ? early.sample.time : clock_monotonic());
+	thread->fields = thread->ring ? open_fields() : NULL;
 	if (!thread->fields) {
 		if (thread->ring)
 			cds_list_add(&thread->ring->link, &tracer.idle_rings);
@@ -168,7 +214,7 @@ static struct traced_thread *attach(void)
 	thread->calibrations_left = CALIBRATIONS;
 	thread_on_release(THREAD_TRACER, release);
 	quick_path_prepare(thread);
-	write_start(thread);
+	write_start(thread, until);
 	cds_list_add_tail(&thread->link, &tracer.threads);
 	record->traced = thread;
 	return thread;
@@ -178,13 +224,19 @@ struct traced_thread *traced_thread_attach(void)
 {
 	struct traced_thread *thread;
 	struct shield shield;
+	struct sample until;
+	bool was_early;
 
 	if (refused_in && process_owns(refused_in))
 		return NULL;
 	process_lock(&shield);
+	was_early = traced_thread_early_since();
+	if (was_early)
+		until.time = thread_fields_read(open_fields(), until.values).time;
+	store_relaxed(&early.thread, NULL);
 	tracer_enter_process();
 	thread = traced_thread_self(); /* a signal handler may have got here first */
-	if (!thread && !(thread = attach()))
+	if (!thread && !(thread = attach(was_early ? &until : NULL)))
 		refused_in = process_generation();
 	traced_self = thread;
 	process_unlock(&shield);
@@ -207,6 +259,8 @@ bool lttng_perf_private_wrap_thread(struct thread_start *start)
 	if (start->routine == start_traced || !tracer_start() ||
 	    !(original = arena_allocate(sizeof(*original))))
 		return false;
+	if (traced_thread_early_since())
+		traced_thread_attach();
 	*original = *start;
 	*start = (struct thread_start){ start_traced, original };
 	return true;

@@ -13,6 +13,14 @@ INLINE struct traced_thread *traced_thread_self(void)
 /* Gives the caller counters and a ring. NULL, after a warning, if it cannot have them. */
 struct traced_thread *traced_thread_attach(void);
 
+/*
+ * For a forked child: starts counting, and leaves the files to its first event or its end, since
+ * most children exec at once.
+ */
+void traced_thread_begin_early(void);
+/* When the caller began early, or 0 if it did not or has attached since. */
+uint64_t traced_thread_early_since(void);
+
 /* Writes the caller's totals, with each estimate's final coverage. More events may follow. */
 void traced_thread_write_end(struct writer *writer);
 /* Writes the totals of another thread into the caller's stream. Needs the process lock. */

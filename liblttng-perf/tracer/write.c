@@ -221,7 +221,7 @@ bool writer_write(struct writer *writer, const struct event *event)
 	return written;
 }
 
-void writer_write_sample(struct writer *writer, const struct event *event, struct sample *sample)
+void writer_write_sample(struct writer *writer, const struct event *event, const struct sample *sample)
 {
 	struct ring *ring = writer->thread->ring;
 	struct reading reading = { .sample = *sample };

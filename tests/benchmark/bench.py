@@ -201,8 +201,10 @@ def bench_size() -> None:
 
 def bench_off() -> None:
     linked = workload("-DWITH_LIBRARY", link=True)
-    function, region = medians(printed(linked, "function", 50_000_000, env=preload(trace="none")),
-                               printed(linked, "region", 50_000_000))
+    function, region, empty = medians(
+        printed(linked, "function", 50_000_000, env=preload(trace="none")),
+        printed(linked, "region", 50_000_000), printed(workload(), "function", 50_000_000))
+    show("glibc's own empty function hook", empty, "ns")
     judge("function probe that is off", function, "ns", 3)
     judge("region probe that is off", region, "ns", 3)
 
@@ -217,14 +219,14 @@ def bench_fault() -> None:
 def bench_sqlite() -> None:
     inserts = ("sqlite3", "inserts.db", f".read {SOURCE / 'doc/examples/inserts.sql'}")
     plain, bare, recorded = medians(timed(*inserts), timed(*inserts, env=preload(LIBC, "")),
-                                    timed(CLI, "record", "-q", "-o", TRACE, *inserts))
+                                    timed(CLI, "record", "-q", "-o", TRACE, *inserts), rounds=5)
     show("sqlite3, 300,000 indexed inserts, untraced", plain, "s")
     judge("  bare preload / untraced", bare / plain, "x", 1.1)
     judge("  under record / untraced", recorded / plain, "x", 1.1)
 
 
 def bench_processes() -> None:
-    # dash uses vfork. bash forks, so that each child is traced both before and after its exec.
+    # dash uses vfork. bash forks, so each of its children also opens counters before its exec.
     for shell in ("dash", "bash"):
         loop = (shell, "-c", "i=0; while [ $i -lt 200 ]; do /bin/true; i=$((i + 1)); done")
         plain, traced = medians(timed(*loop), timed(*loop, env=preload(LIBC, "")))

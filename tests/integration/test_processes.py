@@ -28,6 +28,15 @@ class Children(Case):
                     self.assertEqual([s["counters"]["page-faults"]["total"]
                                       for s in report.rows("child-faults")], [25] * 5)
 
+    def test_a_child_with_no_event_has_totals(self):
+        self.traced(*program("silent_children"))
+        threads = self.report()["threads"]
+        self.assertEqual([thread["name"] for thread in threads], ["processes"] * 3 + ["true"])
+        for child in threads[1:3]:
+            self.assert_between(child["counters"]["page-faults"], 500, 540)
+            self.assertGreater(child["duration_ns"], 20_000_000)
+        self.assertGreater(self.babeltrace_count(), 0)
+
     def test_fork_in_a_signal_handler(self):
         for way in ("fork", "_Fork"):
             with self.subTest(way=way):

@@ -14,10 +14,10 @@ LIBRARY = [path for layer in ("base", "kernel", "counter", "store", "tracer", "p
 
 
 class Torture(Case):
-    def check(self, result, losing=False):
+    def check(self, result, losing=(False,)):
         report = self.report()
         self.assertEqual(report["events"] + report["lost_events"], int(result.stdout))
-        self.assertEqual(report["lost_events"] > 0, losing)
+        self.assertIn(report["lost_events"] > 0, losing)
         self.assertGreater(len(report["threads"]), 8)
         self.assertGreater(self.babeltrace_count(), report["events"])
 
@@ -29,15 +29,15 @@ class Torture(Case):
     def test_written_is_read_plus_lost(self):
         self.check(self.torture())
         self.check(self.torture(read="syscall"))
-        self.check(self.torture(max_size="1M"), losing=True)
+        self.check(self.torture(max_size="1M"), losing=(True,))
         self.check(self.record(build("stress/torture.c"), SEED, SCALE, timeout=120 * SCALE,
                                flags=("-q", "-t", "regions")))
 
     def test_the_smallest_ring(self):
-        result = self.torture(buffer="16K")
-        self.check(result, losing=self.report()["lost_events"] > 0)
+        # Handlers may fill it while the writer that they interrupted waits.
+        self.check(self.torture(buffer="16K"), losing=(False, True))
 
-    def sanitized(self, sanitizers):
+    def sanitized(self, sanitizers, losing):
         program = build("stress/torture.c", "-O1", f"-fsanitize={sanitizers}",
                         "-fno-sanitize-recover=all", f"-I{SOURCE}/liblttng-perf", f"-I{BUILD}",
                         *LIBRARY, link=False)
@@ -48,13 +48,14 @@ class Torture(Case):
         wrapper.chmod(0o755)
         result = self.torture(wrapper, seconds=3)
         self.assertEqual(result.stderr, "")
-        self.check(result)
+        self.check(result, losing)
 
     def test_under_asan_and_ubsan(self):
-        self.sanitized("address,undefined")
+        self.sanitized("address,undefined", losing=(False,))
 
     def test_under_tsan(self):
-        self.sanitized("thread")
+        # It holds signals back, and then runs their handlers even while we have them blocked.
+        self.sanitized("thread", losing=(False, True))
 
 
 class Model(Case):

@@ -131,6 +131,21 @@ static void handler_forks(void)
 	printf("%d %ld\n", getpid(), count);
 }
 
+/* Children with no event of their own, which end in each way. */
+static void silent_children(void)
+{
+	for (int execs = 0; execs < 2; execs++) {
+		pid_t child = fork();
+
+		if (!child) {
+			touch(fresh_pages(500), 500);
+			spin_ms(20);
+			_exit(execs ? execl("/bin/true", "true", NULL) : 0);
+		}
+		reap(child);
+	}
+}
+
 static void daemonizes(void)
 {
 	regions("parent", 10);
@@ -269,6 +284,6 @@ static void awaits_signal(void)
 	pause();
 }
 
-MAIN(SCENARIO(child_work), SCENARIO(children), SCENARIO(handler_forks), SCENARIO(daemonizes), SCENARIO(execs),
+MAIN(SCENARIO(child_work), SCENARIO(children), SCENARIO(handler_forks), SCENARIO(silent_children), SCENARIO(daemonizes), SCENARIO(execs),
      SCENARIO(main_exits_first), SCENARIO(stays_single_threaded), SCENARIO(exits_while_others_write), SCENARIO(dies),
      SCENARIO(dies_in_handler), SCENARIO(on_request), SCENARIO(awaits_signal))

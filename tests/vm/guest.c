@@ -1,0 +1,497 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The guest's init. It runs each check in a process of its own, prints "RESULT NAME ok" or "failed"
+ * for it, and powers off. Traces go to the host as hexadecimal lines on the console.
+ */
+#include <dirent.h>
+#include <ftw.h>
+#include <linux/perf_event.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/reboot.h>
+#include <sys/stat.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+
+#include "../integration/programs/scenario.h"
+
+#define PARANOID "/proc/sys/kernel/perf_event_paranoid"
+#define USER_ACCESS "/proc/sys/kernel/perf_user_access"
+#define CPU1_ONLINE "/sys/devices/system/cpu/cpu1/online"
+#define NOBODY 65534
+#define UNAVAILABLE LTTNG_PERF_UNAVAILABLE
+/* Ten spellings of events that the emulated PMU counts. It has six counters, and one for cycles. */
+#define TEN_EVENTS                                                                                   \
+	"instructions,instructions:u,instructions:uk,r8,r8:u,r8:uk,r08,r08:u,r08:uk,r008"
+
+static void put(const char *path, const char *value)
+{
+	int fd = open(path, O_WRONLY);
+
+	CHECK(write(fd, value, strlen(value)) > 0 && !close(fd));
+}
+
+/* Two instructions a round. */
+static NOINLINE void loop(uint64_t rounds)
+{
+#ifdef __aarch64__
+	__asm__ volatile("1: subs %0, %0, #1\n\tb.ne 1b" : "+r"(rounds) : : "cc");
+#else
+	(void)rounds;
+#endif
+}
+
+static struct lttng_perf_context *context;
+static uint64_t values[16];
+
+static uint64_t sample(void)
+{
+	CHECK(!lttng_perf_context_read(context, values));
+	return values[0];
+}
+
+static void count(const char *counters)
+{
+	CHECK(!lttng_perf_context_create(counters, &context));
+	sample();
+}
+
+static struct lttng_perf_counter_info info(unsigned int index)
+{
+	struct lttng_perf_counter_info found;
+
+	CHECK(!lttng_perf_context_describe(context, index, &found));
+	return found;
+}
+
+static bool source_is(unsigned int index, const char *source)
+{
+	return info(index).source && !strcmp(info(index).source, source);
+}
+
+/* An event of our own, read by read(): the truth to compare with. */
+static int open_event(uint32_t type, uint64_t config, bool pinned)
+{
+	struct perf_event_attr attributes = { .size = sizeof(attributes), .type = type, .config = config,
+					      .exclude_kernel = type == PERF_TYPE_HARDWARE, .pinned = pinned };
+	int fd = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, 0);
+
+	CHECK(fd >= 0);
+	return fd;
+}
+
+static uint64_t read_event(int fd)
+{
+	uint64_t value;
+
+	CHECK(read(fd, &value, sizeof(value)) == sizeof(value));
+	return value;
+}
+
+static int perf_descriptors(int *last)
+{
+	char path[32], target[32];
+	int found = 0;
+
+	for (int fd = 0; fd < 1024; fd++) {
+		snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+		if (readlink(path, target, sizeof(target)) >= 23 && !memcmp(target, "anon_inode:[perf_event]", 23)) {
+			found++;
+			*last = fd;
+		}
+	}
+	return found;
+}
+
+/* What is counted beyond the loop is the reader's own, and must not depend on the loop's length. */
+static uint64_t beyond_loop(uint64_t rounds)
+{
+	uint64_t least = UINT64_MAX;
+
+	for (int attempt = 0; attempt < 20; attempt++) {
+		uint64_t before = sample(), counted;
+
+		loop(rounds);
+		counted = sample() - before;
+		CHECK(values[0] != UNAVAILABLE && counted >= 2 * rounds);
+		least = counted - 2 * rounds < least ? counted - 2 * rounds : least;
+	}
+	return least;
+}
+
+static void check_known_loop(void)
+{
+	uint64_t small = beyond_loop(1000), large = beyond_loop(500000);
+
+	printf("the reader's own instructions: %lu and %lu\n", small, large);
+	CHECK(small < 2000 && large + 100 > small && large < small + 100);
+}
+
+static void known_loop(void)
+{
+	count("instructions:u,cycles:u");
+	CHECK(source_is(0, "rdpmc") && source_is(1, "rdpmc"));
+	check_known_loop();
+}
+
+static void no_system_call(void)
+{
+	struct sock_filter only_exit[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+	};
+
+	count("instructions,cycles,task-clock,page-faults,context-switches");
+	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, only_exit }));
+	for (int i = 0; i < 20000; i++)
+		CHECK(sample() != UNAVAILABLE);
+	syscall(SYS_exit_group, 0);
+}
+
+/* The register is 32 bits wide, and the kernel reloads it at each half. */
+static void across_wraps(void)
+{
+	int fd = -1;
+
+	count("cycles");
+	CHECK(source_is(0, "rdpmc") && perf_descriptors(&fd) == 1);
+	while (values[0] < (uint64_t)5 << 31) {
+		uint64_t before = sample(), group[4];
+
+		CHECK(read(fd, group, sizeof(group)) == sizeof(group));
+		CHECK(before <= group[3] && group[3] <= sample());
+		for (int i = 0; i < 50; i++) {
+			before = values[0];
+			loop(200000);
+			CHECK(sample() > before && values[0] - before < 100000000);
+		}
+	}
+}
+
+static void user_access_off(void)
+{
+	put(USER_ACCESS, "0");
+	count("instructions:u,cycles:u");
+	CHECK(source_is(0, "syscall") && perf_descriptors(&(int){ 0 }) == 1); /* one group, one read */
+	check_known_loop();
+}
+
+static void user_access_switched_off_in_mid_run(void)
+{
+	pid_t child;
+
+	count("instructions:u");
+	CHECK(source_is(0, "rdpmc"));
+	child = fork();
+	if (!child) {
+		put(USER_ACCESS, "0");
+		_exit(0);
+	}
+	reap(child);
+	check_known_loop();
+}
+
+static void multiplexing(void)
+{
+	const uint64_t rounds = 40000, steps = 4000;
+	uint64_t last[10] = { 0 };
+
+	count(TEN_EVENTS);
+	for (uint64_t step = 0; step < steps; step++) {
+		loop(rounds);
+		sample();
+		for (int i = 0; i < 10; i++) {
+			CHECK(values[i] == UNAVAILABLE ? !last[i] : values[i] >= last[i] && values[i]);
+			last[i] = values[i] == UNAVAILABLE ? 0 : values[i];
+		}
+	}
+	for (unsigned int i = 0; i < 10; i++) {
+		double share = (double)last[i] / (double)(2 * rounds * steps);
+
+		printf("%s: %.3f of the truth, with coverage %.2f\n", info(i).name, share, info(i).coverage);
+		CHECK(share > 0.93 && share < 1.15 && info(i).coverage > 0.3 && info(i).coverage < 0.7);
+	}
+}
+
+static void occupy_counters(int how_many)
+{
+	while (how_many--)
+		open_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, true);
+}
+
+static void pinned_failure(void)
+{
+	occupy_counters(5);
+	count("r8:D,r08:D,page-faults");
+	loop(10000000);
+	CHECK(sample() != UNAVAILABLE && values[0] > 20000000);
+	CHECK(values[1] == UNAVAILABLE && info(1).error && values[2] != UNAVAILABLE);
+}
+
+static void group_that_never_runs(void)
+{
+	occupy_counters(5);
+	count("instructions,r8,task-clock");
+	loop(20000000);
+	CHECK(sample() == UNAVAILABLE && values[1] == UNAVAILABLE && values[2] != UNAVAILABLE);
+	CHECK(info(0).error == ETIME);
+}
+
+static void forked_child(void)
+{
+	pid_t child;
+
+	count("instructions:u");
+	child = _Fork();
+	if (!child) {
+		check_known_loop();
+		CHECK(source_is(0, "rdpmc") && perf_descriptors(&(int){ 0 }) == 1);
+		_exit(0);
+	}
+	reap(child);
+	check_known_loop();
+}
+
+static void closed_descriptors(void)
+{
+	uint64_t before;
+
+	put(USER_ACCESS, "0");
+	count("instructions:u");
+	before = sample();
+	loop(1000000);
+	close_range(3, ~0U, 0);
+	loop(1000000);
+	CHECK(sample() - before >= 4000000 && values[0] - before < 4100000);
+	check_known_loop();
+}
+
+static void become_nobody(const char *paranoid)
+{
+	put(PARANOID, paranoid);
+	CHECK(!setgid(NOBODY) && !setuid(NOBODY) && !prctl(PR_SET_DUMPABLE, 1));
+}
+
+static void ordinary_user_at_paranoid_3(void)
+{
+	char *memory = fresh_pages(100);
+	uint64_t faults;
+
+	become_nobody("3");
+	count("page-faults,task-clock,cycles,preempted-time,cpu:cycles");
+	touch(fresh_pages(1), 1);
+	faults = sample();
+	touch(memory, 100);
+	CHECK(sample() - faults == 100 && source_is(0, "rusage") && source_is(1, "rusage") && values[1]);
+	for (unsigned int i = 2; i < 5; i++)
+		CHECK(values[i] == UNAVAILABLE && info(i).error == EACCES);
+}
+
+static void ordinary_user_at_paranoid_2(void)
+{
+	become_nobody("2");
+	count("instructions");
+	CHECK(source_is(0, "rdpmc") && !strcmp(info(0).scope, "user"));
+	check_known_loop();
+}
+
+static bool stop;
+
+static void *rival(void *unused)
+{
+	while (!__atomic_load_n(&stop, __ATOMIC_RELAXED))
+		loop(1000);
+	return unused;
+}
+
+static void mapped_reads_agree_with_read(void)
+{
+	static const uint64_t configs[] = { PERF_COUNT_SW_TASK_CLOCK, PERF_COUNT_SW_PAGE_FAULTS,
+					    PERF_COUNT_SW_CONTEXT_SWITCHES, PERF_COUNT_SW_CPU_MIGRATIONS };
+	uint64_t ours[4], kernels[4];
+	pthread_t other = start_thread(rival, NULL);
+	int fds[4];
+
+	count("task-clock,page-faults,context-switches,cpu-migrations,preemptions");
+	for (int i = 0; i < 4; i++)
+		read_event(fds[i] = open_event(PERF_TYPE_SOFTWARE, configs[i], false));
+	for (int pass = 0; pass < 2; pass++) {
+		for (int round = 0; pass && round < 30; round++) {
+			touch(fresh_pages(100), 100);
+			run_on_cpu(round % 2);
+			loop(3000000);
+			usleep(100);
+			sample();
+		}
+		usleep(100); /* a fresh time slice, so that no switch falls between the reads */
+		sample();
+		for (int i = 0; i < 4; i++) {
+			kernels[i] = read_event(fds[i]) - (pass ? kernels[i] : 0);
+			ours[i] = values[i] - (pass ? ours[i] : 0);
+		}
+	}
+	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
+	join(other);
+	for (unsigned int i = 0; i < 4; i++) {
+		printf("%s: %lu by page, %lu by read()\n", info(i).name, ours[i], kernels[i]);
+		CHECK(source_is(i, "page") && ours[i] >= 29);
+		CHECK(i ? ours[i] == kernels[i] : labs((long)(ours[i] - kernels[i])) < (long)kernels[i] / 200);
+	}
+	CHECK(values[4] > 0);
+}
+
+static void *read_on_any_cpu(void *unused)
+{
+	cpu_set_t both;
+	uint64_t last = UNAVAILABLE, now;
+
+	CPU_ZERO(&both);
+	CPU_SET(0, &both);
+	CPU_SET(1, &both);
+	while (!__atomic_load_n(&stop, __ATOMIC_RELAXED)) {
+		CHECK(!sched_setaffinity(0, sizeof(both), &both) && !lttng_perf_context_read(context, &now));
+		/* Two values in a row are of one living event, so they rise. */
+		CHECK(now == UNAVAILABLE || last == UNAVAILABLE || now > last);
+		last = now;
+		usleep(300);
+	}
+	return unused;
+}
+
+static void hotplug(void)
+{
+	pthread_t readers[2];
+	int fd;
+
+	put(CPU1_ONLINE, "0");
+	count("cpu:cycles");
+	CHECK(perf_descriptors(&fd) == 1);
+	for (int i = 0; i < 2; i++)
+		readers[i] = start_thread(read_on_any_cpu, NULL);
+	for (int round = 0; round < 100; round++) {
+		uint64_t before;
+		int waits = 0;
+
+		put(CPU1_ONLINE, "1");
+		run_on_cpu(1);
+		while ((before = sample()) == UNAVAILABLE)
+			CHECK(++waits < 100 && !usleep(500));
+		loop(50000);
+		CHECK(sample() != UNAVAILABLE && values[0] >= before + 100000 && perf_descriptors(&fd) == 2);
+		run_on_cpu(0);
+		CHECK(sample() == UNAVAILABLE); /* it is another CPU's count */
+		put(CPU1_ONLINE, "0");
+		/* In the other rounds, the CPU is back before any reader has seen it gone. */
+		if (round % 20 == 0) {
+			usleep(250000);
+			CHECK(perf_descriptors(&fd) == 1);
+		}
+	}
+	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
+	for (int i = 0; i < 2; i++)
+		join(readers[i]);
+	lttng_perf_context_destroy(context);
+	CHECK(!perf_descriptors(&fd));
+}
+
+static void workload(void)
+{
+	pid_t child;
+
+	for (int i = 0; i < 10; i++) {
+		lttng_perf_region_begin("loop");
+		loop(10000000);
+		lttng_perf_region_end("loop");
+	}
+	faulting_region("faults", 50);
+	regions("empty", 500);
+	child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+	if (!child)
+		_exit(usleep(1)); /* NOLINT(clang-analyzer-unix.Vfork) */
+	reap(child);
+}
+
+static int send_file(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+	FILE *file = type == FTW_F ? fopen(path, "r") : NULL;
+	unsigned char bytes[512];
+	size_t size;
+
+	(void)status;
+	(void)place;
+	while (file && (size = fread(bytes, 1, sizeof(bytes), file))) {
+		printf("FILE %s ", path);
+		for (size_t i = 0; i < size; i++)
+			printf("%02x", bytes[i]);
+		puts("");
+	}
+	return file ? fclose(file) : 0;
+}
+
+static void trace(const char *output, const char *counters, int occupied)
+{
+	pid_t child = fork();
+
+	if (!child) {
+		setenv("LD_PRELOAD", "/lib/liblttng-perf-libc.so.0", 1);
+		setenv("LTTNG_PERF_OUTPUT", output, 1);
+		setenv("LTTNG_PERF_COUNTERS", counters, 1);
+		occupy_counters(occupied);
+		execl("/init", "guest", "workload", NULL);
+		CHECK(false);
+	}
+	reap(child);
+}
+
+static void traces(void)
+{
+	trace("/traces/default", "", 0);
+	trace("/traces/ipc", "cycles:u,instructions:u,cache-misses,cpu:cycles", 0);
+	trace("/traces/multiplexed", TEN_EVENTS, 0);
+	trace("/traces/crowded", "r8,page-faults", 6);
+	put(USER_ACCESS, "0");
+	trace("/traces/default-without-user-access", "", 0);
+	CHECK(!nftw("/traces", send_file, 8, FTW_PHYS));
+}
+
+static const struct scenario checks[] = {
+	SCENARIO(known_loop), SCENARIO(no_system_call), SCENARIO(across_wraps), SCENARIO(user_access_off),
+	SCENARIO(user_access_switched_off_in_mid_run), SCENARIO(multiplexing), SCENARIO(pinned_failure),
+	SCENARIO(group_that_never_runs), SCENARIO(forked_child), SCENARIO(closed_descriptors),
+	SCENARIO(ordinary_user_at_paranoid_3), SCENARIO(ordinary_user_at_paranoid_2),
+	SCENARIO(mapped_reads_agree_with_read), SCENARIO(hotplug), SCENARIO(traces), { 0 },
+};
+
+static void run_check(const struct scenario *each)
+{
+	int status = -1;
+	pid_t child;
+
+	put(PARANOID, "2");
+	put(USER_ACCESS, "1");
+	put(CPU1_ONLINE, "1");
+	child = fork();
+	if (!child) {
+		run_on_cpu(0);
+		each->run();
+		exit(0);
+	}
+	waitpid(child, &status, 0);
+	printf("RESULT %s %s (status %#x)\n", each->name, status ? "failed" : "ok", status);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc > 1)
+		return run_scenario((const struct scenario[]){ SCENARIO(workload), { 0 } }, argv);
+	/* It changes sysctls and CPUs, which is for the guest alone. */
+	CHECK(getpid() == 1);
+	CHECK(!mount("proc", "/proc", "proc", 0, NULL) && !mount("sysfs", "/sys", "sysfs", 0, NULL));
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	for (const struct scenario *each = checks; each->name; each++)
+		run_check(each);
+	return reboot(RB_POWER_OFF);
+}

@@ -1,0 +1,133 @@
+"""The real library on real kernels with an emulated PMU, and builds for other architectures."""
+import functools
+import json
+import re
+import shutil
+import subprocess
+
+from harness import BUILD, CLEAN_ENV, CLI, SCRATCH, SOURCE, TESTS, Case
+
+DOWNLOADS = BUILD / "vm"
+CHECKS = re.findall(r"SCENARIO\((\w+)\),(?! \{ 0 \} \})", (TESTS / "vm/guest.c").read_text())
+LOOP = 10 * 2 * 10_000_000
+
+
+def run(*command, **options):
+    result = subprocess.run(command, env=CLEAN_ENV, capture_output=True, **options)
+    assert result.returncode == 0, (command, result.stdout[-2000:], result.stderr[-2000:])
+    return result.stdout
+
+
+@functools.cache
+def downloads():
+    run(TESTS / "vm/prepare", DOWNLOADS)
+    return DOWNLOADS
+
+
+def cross_build(host):
+    """The headers are arm64's; the few parts that we use are the same on every architecture."""
+    folder, include = SCRATCH / host, downloads() / "usr/include"
+    folder.mkdir()
+    run(SOURCE / "configure", f"--host={host}", "--disable-cli", "--enable-werror",
+        f"CPPFLAGS=-isystem {include} -isystem {include}/aarch64-linux-gnu", "URCU_CFLAGS= ",
+        "URCU_LIBS= ", cwd=folder)
+    run("make", "-j2", cwd=folder)
+    return folder / "liblttng-perf/.libs"
+
+
+@functools.cache
+def initrd():
+    root, libraries = SCRATCH / "guest", cross_build("aarch64-linux-gnu")
+    for folder in ("lib", "proc", "sys"):
+        (root / folder).mkdir(parents=True)
+    for name in ("liblttng-perf.so.0", "liblttng-perf-libc.so.0"):
+        shutil.copy(libraries / name, root / "lib")
+    for name in ("libc.so.6", "ld-linux-aarch64.so.1"):
+        shutil.copy(f"/usr/aarch64-linux-gnu/lib/{name}", root / "lib")
+    run("aarch64-linux-gnu-gcc", "-O2", "-D_GNU_SOURCE", "-Wl,-z,now", f"-I{SOURCE}/include",
+        TESTS / "vm/guest.c", f"-L{libraries}", "-llttng-perf", "-o", root / "init")
+    names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
+    (SCRATCH / "initrd").write_bytes(run("cpio", "-o", "-H", "newc", cwd=root, input=names.encode()))
+    return SCRATCH / "initrd"
+
+
+@functools.cache
+def consoles():
+    """Boots every kernel, side by side."""
+    guests = {}
+    for kernel in sorted(downloads().glob("boot/vmlinuz-*")):
+        with open(SCRATCH / kernel.name, "w") as console:
+            guests[kernel.name] = subprocess.Popen([
+                "timeout", "400", "qemu-system-aarch64", "-accel", "tcg", "-M", "virt",
+                "-cpu", "cortex-a57", "-smp", "2", "-m", "256", "-nic", "none", "-display", "none",
+                "-monitor", "none", "-serial", "stdio", "-no-reboot", "-icount", "shift=0,sleep=off",
+                "-kernel", kernel, "-initrd", initrd(),
+                "-append", "console=ttyAMA0 quiet loglevel=2 panic=-1"],
+                stdin=subprocess.DEVNULL, stdout=console, stderr=subprocess.STDOUT)
+    for guest in guests.values():
+        guest.wait()
+    return {name: (SCRATCH / name).read_text(errors="replace") for name in guests}
+
+
+class Guest(Case):
+    def check(self, name):
+        self.assertTrue(consoles())
+        for kernel, console in consoles().items():
+            said = re.sub(r"^FILE .*\n", "", console, flags=re.M)
+            own = said.split(f"RESULT {name} ")[0].split("RESULT ")[-1].partition("\n")[2]
+            print(f"\n[{kernel}]", own.strip(), end=" ", flush=True)
+            self.assertTrue(f"RESULT {name} ok" in said, f"{kernel}:\n{said}")
+
+    def reports(self, name):
+        for kernel, console in consoles().items():
+            for path, data in re.findall(rf"^FILE /traces/({name}/\S+) (\w+)$", console, re.M):
+                (self.dir / kernel / path).parent.mkdir(parents=True, exist_ok=True)
+                with open(self.dir / kernel / path, "ab") as file:
+                    file.write(bytes.fromhex(data))
+            self.trace = self.dir / kernel / name
+            report = self.report(problems=True)  # the guest's programs are not on the host
+            self.assertEqual((report.count("empty"), report.count("usleep")), (500, 0))
+            self.assertGreater(self.babeltrace_count(), 1000)
+            yield report
+
+    def test_cheap_hardware_counters_are_among_the_defaults(self):
+        for report in self.reports("default"):
+            self.assertEqual([(c["name"], c["source"]) for c in report["counters"]][-3:], [
+                ("preempted-time", "page"), ("cycles", "rdpmc"), ("instructions", "rdpmc")])
+            self.assertEqual(report.total("faults", "page-faults"), 50)
+        for report in self.reports("default-without-user-access"):
+            self.assertEqual(report["counters"][-1]["name"], "preempted-time")
+
+    def test_the_host_reports_instructions_and_ipc(self):
+        for report in self.reports("ipc"):
+            self.assert_between(report.total("loop", "instructions:u"), LOOP, LOOP + 100_000)
+            self.assert_between(report.span("loop")["derived"]["ipc:u"]["total"], 0.99, 1.01)
+            self.assertGreater(report.total("loop", "cpu:cycles"), LOOP)
+            self.assertIsNone(report.total("loop", "cache-misses"))
+            self.assertFalse(report.counter("instructions:u")["estimated"])
+
+    def test_estimates_are_marked_with_their_coverage(self):
+        for report in self.reports("multiplexed"):
+            for counter in report["counters"]:
+                self.assertTrue(counter["estimated"], json.dumps(counter))
+                self.assert_between(counter["coverage"], 0.3, 0.7)
+                self.assert_between(report.total("loop", counter["name"]), 0.9 * LOOP, 1.1 * LOOP)
+            self.assertRegex(self.run_command(CLI, "report", self.trace).stdout,
+                             r"(?s)estimate: .* counted \d+% .* ~\d+M")
+
+    def test_events_that_lose_the_pmu_are_not_counted(self):
+        for report in self.reports("crowded"):
+            self.assertEqual(report.total("faults", "page-faults"), 50)
+            self.assertIn("not counted", report.counter("r8")["note"])
+            self.assertIsNone(report.total("loop", "r8"))
+
+
+for check in CHECKS:
+    setattr(Guest, f"test_{check}", functools.partialmethod(Guest.check, check))
+
+
+class OtherArchitectures(Case):
+    def test_the_libraries_build_without_user_reads(self):
+        host = "arm-linux-gnueabihf"
+        header = self.run_command("readelf", "-h", cross_build(host) / "liblttng-perf.so").stdout
+        self.assertRegex(header, r"(?s)ELF32.*ARM")
