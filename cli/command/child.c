@@ -55,7 +55,8 @@ int child_start(struct child *child, char **argv)
 /* The orphans that we have adopted. They cannot be reused pids, since only we reap them. */
 static void signal_daemons(int signal)
 {
-	g_autofree char *path = g_strdup_printf("/proc/self/task/%d/children", getpid()), *list = NULL;
+	g_autofree char *path = g_strdup_printf("/proc/self/task/%d/children", getpid()),
+			*list = NULL;
 	char *end;
 
 	if (!g_file_get_contents(path, &list, NULL, NULL))
@@ -91,11 +92,13 @@ static bool asks_to_stop(int signal)
 
 static void wait_for_daemons(struct child *child, bool stopping, bool quiet)
 {
-	gint64 deadline = g_get_monotonic_time() + (stopping ? GRACE_SECONDS : QUIET_WAIT_SECONDS) * (gint64)G_USEC_PER_SEC;
+	gint64 deadline = g_get_monotonic_time() +
+			  (stopping ? GRACE_SECONDS : QUIET_WAIT_SECONDS) * (gint64)G_USEC_PER_SEC;
 	int unused;
 
 	while (reap(child, &unused)) {
-		int signal = sigtimedwait(&child->awaited, NULL, &(struct timespec){ .tv_nsec = 100 * MILLISECOND });
+		int signal = sigtimedwait(&child->awaited, NULL,
+					  &(struct timespec){ .tv_nsec = 100 * MILLISECOND });
 
 		if (signal > 0 && signal != SIGCHLD)
 			signal_daemons(signal);
@@ -108,7 +111,8 @@ static void wait_for_daemons(struct child *child, bool stopping, bool quiet)
 		if (stopping)
 			return;
 		if (!quiet)
-			complain("the program has ended; following what it left running (Ctrl-C interrupts "
+			complain("the program has ended; following what it left running (Ctrl-C "
+				 "interrupts "
 				 "that; --no-follow leaves it)");
 		deadline = G_MAXINT64;
 	}
@@ -125,7 +129,8 @@ int child_wait(struct child *child, bool follow_daemons, bool quiet)
 		if (signal < 0 || signal == SIGCHLD)
 			continue;
 		last_signal = signal;
-		/* The terminal's Ctrl-C has gone to the whole process group, and so to the program. */
+		/* The terminal's Ctrl-C has gone to the whole process group, and so to the program.
+		 */
 		if (info.si_code != SI_KERNEL || signal == SIGHUP || signal == SIGALRM ||
 		    getpgid(child->pid) != getpgrp())
 			kill(child->pid, signal);

@@ -27,7 +27,8 @@ void complain_lines(const char *lines)
 			complain("%s", *line);
 }
 
-static void explain_unknown_flag(const char *command, const char *typed, const struct option *options)
+static void explain_unknown_flag(const char *command, const char *typed,
+				 const struct option *options)
 {
 	g_autofree char *flag = g_strndup(typed, strcspn(typed, "="));
 	struct suggestion suggestion = suggestion_for(flag);
@@ -60,7 +61,8 @@ int next_option(int argc, char **argv, const char *short_options, const struct o
 
 int choose_word(const char *flag, const char *word, const char *const *choices)
 {
-	g_autofree char *bare = g_strstrip(g_strdup(word)), *all = g_strjoinv(", ", (char **)choices);
+	g_autofree char *bare = g_strstrip(g_strdup(word)),
+			*all = g_strjoinv(", ", (char **)choices);
 	struct suggestion suggestion = suggestion_for(bare);
 
 	for (int i = 0; choices[i]; i++) {
@@ -68,7 +70,8 @@ int choose_word(const char *flag, const char *word, const char *const *choices)
 			return i;
 		suggestion_offer(&suggestion, choices[i]);
 	}
-	complain("unknown %s '%s'; did you mean '%s'? (one of: %s)", flag, bare, suggestion.nearest, all);
+	complain("unknown %s '%s'; did you mean '%s'? (one of: %s)", flag, bare, suggestion.nearest,
+		 all);
 	return -1;
 }
 

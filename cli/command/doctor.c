@@ -63,7 +63,8 @@ static uint64_t read_cost(struct readings readings)
 	return (clock_monotonic() - start) / TIMED_READS;
 }
 
-static char *judge(struct examination *examination, const struct planted_work *work, struct readings *readings)
+static char *judge(struct examination *examination, const struct planted_work *work,
+		   struct readings *readings)
 {
 	struct expectation expected = work->run(take_reading, readings);
 	uint64_t counted = readings->after - readings->before;
@@ -72,31 +73,38 @@ static char *judge(struct examination *examination, const struct planted_work *w
 	bool right;
 
 	lttng_perf_context_describe(readings->context, 0, &info);
-	if (info.error || readings->after == LTTNG_PERF_UNAVAILABLE || readings->before == LTTNG_PERF_UNAVAILABLE) {
-		advise(examination, work->counter, counter_trouble(work->counter, info.error ? info.error : EAGAIN));
+	if (info.error || readings->after == LTTNG_PERF_UNAVAILABLE ||
+	    readings->before == LTTNG_PERF_UNAVAILABLE) {
+		advise(examination, work->counter,
+		       counter_trouble(work->counter, info.error ? info.error : EAGAIN));
 		return g_strdup("unavailable");
 	}
 	if (!strcmp(info.scope, "user"))
 		advise(examination, work->counter,
-		       "kernel mode is not counted; that needs CAP_PERFMON or kernel.perf_event_paranoid=1");
+		       "kernel mode is not counted; that needs CAP_PERFMON or "
+		       "kernel.perf_event_paranoid=1");
 	if (!strcmp(info.source, "rusage"))
 		advise(examination, work->counter,
 		       "each read is a system call; mapped reads need LTTNG_PERF_READ=auto, "
-		       "kernel.perf_event_paranoid=2 or less, perf_event_open allowed in a container, and locked memory");
+		       "kernel.perf_event_paranoid=2 or less, perf_event_open allowed in a "
+		       "container, and locked memory");
 	if (expected.skipped)
 		return g_strdup_printf("untested: %s", expected.skipped);
 
 	right = counted >= expected.least && counted <= expected.most;
 	if (!right)
 		advise(examination, work->counter,
-		       "do not trust it here; try LTTNG_PERF_READ=syscall, then LTTNG_PERF_READ=rusage");
+		       "do not trust it here; try LTTNG_PERF_READ=syscall, then "
+		       "LTTNG_PERF_READ=rusage");
 	examination->failed |= !right;
 	if (expected.least == expected.most || expected.most == UINT64_MAX)
-		range = g_strdup_printf("%" PRIu64 "%s", expected.least, expected.most == UINT64_MAX ? " or more" : "");
+		range = g_strdup_printf("%" PRIu64 "%s", expected.least,
+					expected.most == UINT64_MAX ? " or more" : "");
 	else
 		range = g_strdup_printf("%" PRIu64 " to %" PRIu64, expected.least, expected.most);
-	return g_strdup_printf("%s: %" PRIu64 " for %s (expected %s); %s, %" PRIu64 " ns a read", right ? "ok" : "WRONG",
-			       counted, work->description, range, info.source, read_cost(*readings));
+	return g_strdup_printf("%s: %" PRIu64 " for %s (expected %s); %s, %" PRIu64 " ns a read",
+			       right ? "ok" : "WRONG", counted, work->description, range,
+			       info.source, read_cost(*readings));
 }
 
 static void examine(struct examination *examination, const struct planted_work *work)
@@ -127,7 +135,8 @@ static void show_file(const struct examination *examination, const char *name, c
 {
 	g_autofree char *value = NULL;
 
-	show(examination, name, g_file_get_contents(path, &value, NULL, NULL) ? g_strstrip(value) : "unknown");
+	show(examination, name,
+	     g_file_get_contents(path, &value, NULL, NULL) ? g_strstrip(value) : "unknown");
 }
 
 static void examine_machine(struct examination *examination)
@@ -138,23 +147,27 @@ static void examine_machine(struct examination *examination)
 
 	uname(&system);
 	getrlimit(RLIMIT_MEMLOCK, &limit);
-	locked = limit.rlim_cur == RLIM_INFINITY ? g_strdup("unlimited")
-						 : g_strdup_printf("%" PRIu64 " KiB", (uint64_t)limit.rlim_cur / KIB);
+	locked = limit.rlim_cur == RLIM_INFINITY
+			 ? g_strdup("unlimited")
+			 : g_strdup_printf("%" PRIu64 " KiB", (uint64_t)limit.rlim_cur / KIB);
 	puts("Machine");
 	show(examination, "kernel", system.release);
 	show_file(examination, "perf_event_paranoid", "/proc/sys/kernel/perf_event_paranoid");
-	show_file(examination, "clock source", "/sys/devices/system/clocksource/clocksource0/current_clocksource");
+	show_file(examination, "clock source",
+		  "/sys/devices/system/clocksource/clocksource0/current_clocksource");
 	show(examination, "locked memory", locked);
 	show(examination, "library", library ? library : "NOT FOUND");
 	if (!library)
-		advise(examination, "library", "run 'make install', and keep bin/ and lib/ side by side");
+		advise(examination, "library",
+		       "run 'make install', and keep bin/ and lib/ side by side");
 	examination->failed |= !library;
 }
 
 int command_doctor(int argc, char **argv)
 {
 	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
-	g_autoptr(GPtrArray) advice = g_ptr_array_new(), advised = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) advice = g_ptr_array_new(),
+			     advised = g_ptr_array_new_with_free_func(g_free);
 	struct examination examination = { screen_on(stdout), advice, advised, false };
 	int option = next_option(argc, argv, ":h", options);
 	struct settings settings = settings_defaults();

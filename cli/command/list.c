@@ -70,7 +70,8 @@ static void list_alias(const char *alias, void *argument)
 	struct lttng_perf_counter_info info;
 
 	/* Uncore and power events count a whole CPU or nothing. */
-	list_counter(try_counter(name, &info) && !try_counter(on_cpu, &info) ? on_cpu : name, listing);
+	list_counter(try_counter(name, &info) && !try_counter(on_cpu, &info) ? on_cpu : name,
+		     listing);
 }
 
 static void collect(const char *name, void *names)
@@ -141,12 +142,14 @@ int command_list(int argc, char **argv)
 	grid_print(listing.grid, &screen);
 	list_presets(&screen, listing.all);
 	if (listing.unavailable)
-		printf("\n%u counters are unavailable%s:\n", listing.unavailable, listing.all ? "" : " (--all names them)");
+		printf("\n%u counters are unavailable%s:\n", listing.unavailable,
+		       listing.all ? "" : " (--all names them)");
 	for (guint i = 0; i < troubles->len; i++)
 		screen_paragraph(&screen, "  - ", troubles->pdata[i]);
 	puts("");
 	screen_paragraph(&screen, "",
-			 "cpu:NAME counts the whole CPU. Raw codes, PMU terms, tracepoints and libpfm4's names "
+			 "cpu:NAME counts the whole CPU. Raw codes, PMU terms, tracepoints and "
+			 "libpfm4's names "
 			 "work too; see lttng-perf(7).");
 	return STATUS_OK;
 }

@@ -41,7 +41,8 @@ static struct accounts accounts_since(const struct accounts *start)
 	return now;
 }
 
-static struct bracket measured(void (*work)(void *), void *subject, measure_fn *measure, void *argument)
+static struct bracket measured(void (*work)(void *), void *subject, measure_fn *measure,
+			       void *argument)
 {
 	const struct accounts zero = { 0 };
 	struct bracket bracket = { .outer = accounts_since(&zero) };
@@ -67,7 +68,8 @@ static struct expectation plant_cpu_time(measure_fn *measure, void *argument)
 {
 	struct bracket bracket = measured(spin, NULL, measure, argument);
 
-	return (struct expectation){ bracket.inner.cpu_time / 20 * 19, bracket.outer.wall_time / 100 * 101 };
+	return (struct expectation){ bracket.inner.cpu_time / 20 * 19,
+				     bracket.outer.wall_time / 100 * 101 };
 }
 
 static void touch_pages(void *memory)
@@ -79,7 +81,8 @@ static void touch_pages(void *memory)
 static struct bracket measured_touch(int fd, measure_fn *measure, void *argument)
 {
 	size_t size = PAGES * (size_t)getpagesize();
-	void *memory = mmap(NULL, size, PROT_READ, fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
+	void *memory = mmap(NULL, size, PROT_READ,
+			    fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
 	struct bracket bracket = { 0 };
 
 	if (memory != MAP_FAILED) {
@@ -108,8 +111,10 @@ static struct expectation plant_major_faults(measure_fn *measure, void *argument
 		bracket = measured_touch(fd, measure, argument);
 	if (fd >= 0)
 		close(fd);
-	return (struct expectation){ bracket.inner.usage.major_faults, bracket.outer.usage.major_faults,
-				     bracket.inner.usage.major_faults ? NULL : "the temporary folder is not on a disk" };
+	return (struct expectation){
+		bracket.inner.usage.major_faults, bracket.outer.usage.major_faults,
+		bracket.inner.usage.major_faults ? NULL : "the temporary folder is not on a disk"
+	};
 }
 
 static void nap(void *unused)
@@ -123,8 +128,10 @@ static struct expectation plant_switches(measure_fn *measure, void *argument)
 {
 	struct bracket bracket = measured(nap, NULL, measure, argument);
 
-	return (struct expectation){ bracket.inner.usage.voluntary_switches + bracket.inner.usage.preemptions,
-				     bracket.outer.usage.voluntary_switches + bracket.outer.usage.preemptions };
+	return (struct expectation){
+		bracket.inner.usage.voluntary_switches + bracket.inner.usage.preemptions,
+		bracket.outer.usage.voluntary_switches + bracket.outer.usage.preemptions
+	};
 }
 
 static void run_on(int cpu)
@@ -143,7 +150,8 @@ static void *compete(void *stop)
 	return NULL;
 }
 
-static struct bracket measured_on_one_cpu(void (*work)(void *), bool with_rival, measure_fn *measure, void *argument)
+static struct bracket measured_on_one_cpu(void (*work)(void *), bool with_rival,
+					  measure_fn *measure, void *argument)
 {
 	struct bracket bracket;
 	bool stop = false;
@@ -170,8 +178,8 @@ static struct expectation plant_preemptions(measure_fn *measure, void *argument)
 {
 	struct bracket bracket = measured_on_one_cpu(spin, true, measure, argument);
 
-	return (struct expectation){ bracket.inner.usage.preemptions, bracket.outer.usage.preemptions,
-				     unless_preempted(&bracket) };
+	return (struct expectation){ bracket.inner.usage.preemptions,
+				     bracket.outer.usage.preemptions, unless_preempted(&bracket) };
 }
 
 static struct expectation plant_preempted_time(measure_fn *measure, void *argument)
@@ -179,16 +187,20 @@ static struct expectation plant_preempted_time(measure_fn *measure, void *argume
 	struct bracket bracket = measured_on_one_cpu(spin, true, measure, argument);
 
 	/* Time that a hypervisor takes is in neither account, hence the loose lower bound. */
-	return (struct expectation){ excess_u64(bracket.inner.wall_time, bracket.inner.cpu_time) / 2,
-				     excess_u64(bracket.outer.wall_time, bracket.inner.cpu_time) / 20 * 21,
-				     unless_preempted(&bracket) };
+	return (struct expectation){
+		excess_u64(bracket.inner.wall_time, bracket.inner.cpu_time) / 2,
+		excess_u64(bracket.outer.wall_time, bracket.inner.cpu_time) / 20 * 21,
+		unless_preempted(&bracket)
+	};
 }
 
 /* Each of our sleeps is at least one switch of the CPU; others may add any number. */
 static struct expectation plant_cpu_switches(measure_fn *measure, void *argument)
 {
-	return (struct expectation){ measured_on_one_cpu(nap, false, measure, argument).inner.usage.voluntary_switches,
-				     UINT64_MAX };
+	return (struct expectation){
+		measured_on_one_cpu(nap, false, measure, argument).inner.usage.voluntary_switches,
+		UINT64_MAX
+	};
 }
 
 static void hop(void *cpus)
@@ -232,7 +244,10 @@ static struct expectation plant_cycles(measure_fn *measure, void *argument)
 {
 	const uint64_t gigahertz_max = 8;
 
-	return (struct expectation){ LOOP_ROUNDS / 2, gigahertz_max * measured(loop, NULL, measure, argument).outer.wall_time };
+	return (struct expectation){
+		LOOP_ROUNDS / 2,
+		gigahertz_max * measured(loop, NULL, measure, argument).outer.wall_time
+	};
 }
 
 const struct planted_work planted_works[] = {

@@ -33,11 +33,14 @@ bool preload_library(bool with_libc_wrappers)
 	const char *others = g_getenv("LD_PRELOAD");
 
 	if (!library) {
-		complain("cannot find liblttng-perf in " LIBDIR " or beside this program; run 'make install'");
+		complain("cannot find liblttng-perf in " LIBDIR
+			 " or beside this program; run 'make install'");
 		return false;
 	}
 	if (strpbrk(library, " :")) {
-		complain("LD_PRELOAD cannot hold the space or colon in %s; install in a path without one", library);
+		complain("LD_PRELOAD cannot hold the space or colon in %s; install in a path "
+			 "without one",
+			 library);
 		return false;
 	}
 	/* First, so that we see calls to a preloaded allocator; but a sanitizer must lead. */
@@ -61,11 +64,13 @@ static const char *elf_obstacle(int fd)
 		GElf_Phdr segment;
 
 		for (size_t i = 0; i < segments; i++)
-			dynamic |= gelf_getphdr(elf, (int)i, &segment) && segment.p_type == PT_INTERP;
+			dynamic |=
+				gelf_getphdr(elf, (int)i, &segment) && segment.p_type == PT_INTERP;
 		if (!dynamic)
 			obstacle = "it is statically linked; link it dynamically";
 		else if (gelf_getclass(elf) != (sizeof(void *) == 8 ? ELFCLASS64 : ELFCLASS32))
-			obstacle = "it has another word size than the library; build the library to match";
+			obstacle = "it has another word size than the library; build the library "
+				   "to match";
 	}
 	elf_end(elf);
 	return obstacle;
@@ -82,7 +87,8 @@ const char *preload_obstacle(const char *program)
 		return NULL;
 	if ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
 	    (status.st_mode & S_ISGID && status.st_gid != getgid()))
-		return "it is setuid or setgid; run it as its owner, or trace a copy without that bit";
+		return "it is setuid or setgid; run it as its owner, or trace a copy without that "
+		       "bit";
 	if (getuid() && getxattr(path, "security.capability", NULL, 0) > 0)
 		return "it has file capabilities; run it as root, or trace a copy without them";
 	fd = open(path, O_RDONLY | O_CLOEXEC);

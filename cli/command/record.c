@@ -21,12 +21,14 @@ static void print_usage(void)
 	puts("Usage: lttng-perf record [FLAGS] -- PROGRAM [ARGS]\n\n"
 	     "Runs the program with its children, traces them, and prints the report on\n"
 	     "standard error. It ends with the program's status; 125 is its own failure.\n");
-	for (const struct setting *setting = setting_table; setting < setting_table + SETTING_COUNT; setting++) {
+	for (const struct setting *setting = setting_table; setting < setting_table + SETTING_COUNT;
+	     setting++) {
 		if (!setting->flag)
 			continue;
 		printf("  %c%c%c --%s %s  [%s]\n        %s\n", setting->short_flag ? '-' : ' ',
-		       setting->short_flag ? setting->short_flag : ' ', setting->short_flag ? ',' : ' ', setting->flag,
-		       setting->placeholder, setting->variable, setting->help);
+		       setting->short_flag ? setting->short_flag : ' ',
+		       setting->short_flag ? ',' : ' ', setting->flag, setting->placeholder,
+		       setting->variable, setting->help);
 	}
 	puts("      --no-follow\n        do not wait for daemons that the program leaves running\n"
 	     "  -q, --quiet  [LTTNG_PERF_LOG=quiet]\n        print errors only, and no report\n"
@@ -36,7 +38,8 @@ static void print_usage(void)
 
 static int option_of(enum setting_id id)
 {
-	return setting_table[id].short_flag ? setting_table[id].short_flag : FIRST_LONG_ONLY + (int)id;
+	return setting_table[id].short_flag ? setting_table[id].short_flag
+					    : FIRST_LONG_ONLY + (int)id;
 }
 
 struct record_request {
@@ -69,11 +72,14 @@ static bool parse_flags(int argc, char **argv, struct record_request *request)
 
 	for (size_t id = 0; id < SETTING_COUNT; id++) {
 		if (setting_table[id].flag)
-			options[count++] = (struct option){ setting_table[id].flag, required_argument, NULL, option_of(id) };
+			options[count++] =
+				(struct option){ setting_table[id].flag, required_argument, NULL,
+						 option_of(id) };
 		if (setting_table[id].short_flag)
 			g_string_append_printf(letters, "%c:", setting_table[id].short_flag);
 	}
-	while ((option = next_option(argc, argv, letters->str, options)) != -1 && option != OPTION_BAD) {
+	while ((option = next_option(argc, argv, letters->str, options)) != -1 &&
+	       option != OPTION_BAD) {
 		request->no_follow |= option == OPTION_NO_FOLLOW;
 		request->help |= option == 'h';
 		if (option == 'q' || option == 'v')
@@ -114,7 +120,8 @@ static bool settle_settings(const struct record_request *request, struct setting
 		const char *value = request->flags[id] ? request->flags[id]->str : NULL;
 
 		if (value && !value[strspn(value, TEXT_SPACES ",")]) {
-			text_printf(&problems, "%s: it is empty; give a value or leave the flag out\n", flag);
+			text_printf(&problems,
+				    "%s: it is empty; give a value or leave the flag out\n", flag);
 		} else if (value) {
 			setting_apply(settings, id, value, flag, &problems);
 			g_setenv(setting_table[id].variable, value, true);
@@ -122,7 +129,9 @@ static bool settle_settings(const struct record_request *request, struct setting
 	}
 	if (settings->counters)
 		check_counters(settings->counters,
-			       request->flags[SETTING_COUNTERS] ? "--counters" : setting_table[SETTING_COUNTERS].variable,
+			       request->flags[SETTING_COUNTERS]
+				       ? "--counters"
+				       : setting_table[SETTING_COUNTERS].variable,
 			       &problems);
 	complain_lines(lines);
 	return !problems.length;
@@ -153,11 +162,14 @@ static char *make_output(const char *named, const char *program, bool *created)
 	*created = access(path, F_OK);
 	error = text.truncated ? -ENAMETOOLONG : folder_make(path);
 	if (error == -ELOOP)
-		complain("%s is a symbolic link, which is not followed; name the folder itself", path);
+		complain("%s is a symbolic link, which is not followed; name the folder itself",
+			 path);
 	else if (error)
-		complain("cannot create %s: %s; choose another folder with -o", path, g_strerror(-error));
+		complain("cannot create %s: %s; choose another folder with -o", path,
+			 g_strerror(-error));
 	else if (!is_empty_folder(path))
-		complain("%s is not empty; choose another folder with -o, or remove this one", path);
+		complain("%s is not empty; choose another folder with -o, or remove this one",
+			 path);
 	else
 		return g_strdup(path);
 	return NULL;
@@ -185,17 +197,20 @@ static void conclude(const char *trace, const char *program, const char *obstacl
 	if (error == -ENOENT) {
 		complain("%s was removed while the program ran, and its trace with it", trace);
 	} else if (!recovery.processes && !obstacle) {
-		complain("nothing was traced; is %s run by a static or setuid program, or is %s not writable?",
+		complain("nothing was traced; is %s run by a static or setuid program, or is %s "
+			 "not writable?",
 			 program, trace);
 	} else if (recovery.processes && !quiet) {
 		fputc('\n', stderr);
 		report_briefly(trace, stderr);
-		quoted = shown[strcspn(shown, " \"'\\$&;()<>|*?`")] ? g_shell_quote(shown) : g_strdup(shown);
+		quoted = shown[strcspn(shown, " \"'\\$&;()<>|*?`")] ? g_shell_quote(shown)
+								    : g_strdup(shown);
 		fprintf(stderr, "\nFor more: lttng-perf report %s\n", quoted);
 	}
 }
 
-static int record(const struct record_request *request, const struct settings *settings, char **argv)
+static int record(const struct record_request *request, const struct settings *settings,
+		  char **argv)
 {
 	bool quiet = settings->log == LOG_QUIET, created = false;
 	g_autofree char *trace = NULL, *here = g_get_current_dir();
@@ -204,16 +219,19 @@ static int record(const struct record_request *request, const struct settings *s
 	struct child child;
 	int status;
 
-	if (!preload_library(settings->kinds & LIBC_KINDS) || !(trace = make_output(settings->output, argv[0], &created)))
+	if (!preload_library(settings->kinds & LIBC_KINDS) ||
+	    !(trace = make_output(settings->output, argv[0], &created)))
 		return STATUS_RECORD_FAILED;
 	status = recorder_open(trace, &recorder);
 	if (status) {
-		complain("cannot write in %s: %s; choose another folder with -o", trace, g_strerror(-status));
+		complain("cannot write in %s: %s; choose another folder with -o", trace,
+			 g_strerror(-status));
 		discard_output(trace, created);
 		return STATUS_RECORD_FAILED;
 	}
 	if (obstacle)
-		complain("%s cannot be traced, because %s. Its children still can be", argv[0], obstacle);
+		complain("%s cannot be traced, because %s. Its children still can be", argv[0],
+			 obstacle);
 	g_setenv(setting_table[SETTING_OUTPUT].variable, trace, true);
 	/* The settings are checked, and the report will say which counters are unavailable. */
 	g_setenv(SETTINGS_WARNED_VARIABLE, "1", true);
@@ -228,7 +246,9 @@ static int record(const struct record_request *request, const struct settings *s
 	status = child_wait(&child, !request->no_follow, quiet);
 	recorder_close(recorder);
 	child_release_signals(&child);
-	conclude(g_str_has_prefix(trace, here) && trace[strlen(here)] == '/' ? trace + strlen(here) + 1 : trace,
+	conclude(g_str_has_prefix(trace, here) && trace[strlen(here)] == '/'
+			 ? trace + strlen(here) + 1
+			 : trace,
 		 argv[0], obstacle, quiet);
 	return status;
 }

@@ -52,11 +52,14 @@ static struct watched_ring *watch(int folder, guint number)
 
 	ring->stream = -1;
 	ring->fd = folder_open_file(folder, RING_PREFIX, number, O_RDWR);
-	if (ring->fd >= 0 && read_at(ring->fd, &header, sizeof(header), 0) == sizeof(header) && header.closed &&
-	    ring_file_valid(&header, excess_u64(file_size(ring->fd), RING_DATA_OFFSET)) && ring_has_writer(ring->fd))
+	if (ring->fd >= 0 && read_at(ring->fd, &header, sizeof(header), 0) == sizeof(header) &&
+	    header.closed &&
+	    ring_file_valid(&header, excess_u64(file_size(ring->fd), RING_DATA_OFFSET)) &&
+	    ring_has_writer(ring->fd))
 		ring->stream = folder_open_file(folder, STREAM_PREFIX, number, O_WRONLY);
 	if (ring->stream >= 0) {
-		void *file = mmap(NULL, RING_DATA_OFFSET + header.capacity, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+		void *file = mmap(NULL, RING_DATA_OFFSET + header.capacity, PROT_READ | PROT_WRITE,
+				  MAP_SHARED, ring->fd, 0);
 
 		ring->capacity = header.capacity;
 		ring->file = file == MAP_FAILED ? NULL : file;
@@ -74,14 +77,16 @@ static void watch_process(int folder, const char *path, void *argument)
 	for (guint i = 0; i < numbers->len; i++) {
 		guint number = g_array_index(numbers, guint, i);
 		g_autofree char *key = g_strdup_printf("%s/%u", path, number);
-		struct watched_ring *ring = g_hash_table_contains(recorder->rings, key) ? NULL : watch(folder, number);
+		struct watched_ring *ring =
+			g_hash_table_contains(recorder->rings, key) ? NULL : watch(folder, number);
 
 		if (!ring)
 			continue;
 		g_hash_table_insert(recorder->rings, g_steal_pointer(&key), ring);
 		if (ring->capacity > recorder->bounce_capacity) {
 			recorder->bounce_capacity = ring->capacity;
-			recorder->bounce = g_realloc(recorder->bounce, PACKET_SIZE_MAX(ring->capacity));
+			recorder->bounce =
+				g_realloc(recorder->bounce, PACKET_SIZE_MAX(ring->capacity));
 		}
 	}
 }
@@ -111,8 +116,10 @@ static void *run(void *argument)
 	uint32_t rings_seen = 0;
 
 	for (;;) {
-		/* Before looking: a ring that fills after this makes the wait below return at once. */
-		uint32_t doorbell = load_acquire(&session->doorbell), new_rings = load_relaxed(&session->new_rings);
+		/* Before looking: a ring that fills after this makes the wait below return at once.
+		 */
+		uint32_t doorbell = load_acquire(&session->doorbell),
+			 new_rings = load_relaxed(&session->new_rings);
 
 		if (!load_relaxed(&session->recorder))
 			return NULL;
@@ -124,7 +131,8 @@ static void *run(void *argument)
 			g_hash_table_foreach_remove(recorder->rings, is_finished, NULL);
 			prune_at = g_get_monotonic_time() + PRUNE_EVERY_US;
 		}
-		sys(SYS_futex, &session->doorbell, FUTEX_WAIT, doorbell, &(struct timespec){ .tv_sec = 1 });
+		sys(SYS_futex, &session->doorbell, FUTEX_WAIT, doorbell,
+		    &(struct timespec){ .tv_sec = 1 });
 	}
 }
 

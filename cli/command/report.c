@@ -49,7 +49,8 @@ static void show_progress(uint64_t bytes_read, uint64_t bytes_in_all)
 		return;
 	progress_due = g_get_monotonic_time() + PROGRESS_EVERY_US;
 	progress_shown = true;
-	fprintf(stderr, "\rReading the trace: %" PRIu64 "%%", 100 * bytes_read / MAX(bytes_in_all, bytes_read + 1));
+	fprintf(stderr, "\rReading the trace: %" PRIu64 "%%",
+		100 * bytes_read / MAX(bytes_in_all, bytes_read + 1));
 }
 
 static bool load(const char *trace, struct profile *profile)
@@ -84,7 +85,8 @@ static int report(const struct report_request *request, FILE *out)
 	} else if (request->format == FORMAT_CSV) {
 		view_csv(profile, out);
 		if (profile->lost_events)
-			complain("%" PRIu64 " events were lost, so these rows are incomplete", profile->lost_events);
+			complain("%" PRIu64 " events were lost, so these rows are incomplete",
+				 profile->lost_events);
 	} else {
 		view_table(profile, out, request->top ? (unsigned int)request->top : G_MAXUINT);
 	}
@@ -103,7 +105,9 @@ void report_briefly(const char *trace, FILE *out)
 int command_report(int argc, char **argv)
 {
 	static const char *const formats[] = { "table", "json", "csv", NULL };
-	static const char *const groupings[] = { "name", "thread", "process", "caller", "host", NULL };
+	static const char *const groupings[] = {
+		"name", "thread", "process", "caller", "host", NULL
+	};
 	static const struct option options[] = {
 		{ "format", required_argument, NULL, 'f' }, { "by", required_argument, NULL, 'b' },
 		{ "sort", required_argument, NULL, 's' },   { "top", required_argument, NULL, 'n' },
@@ -125,7 +129,8 @@ int command_report(int argc, char **argv)
 			request.sort = optarg;
 			break;
 		case 'n':
-			valid = g_ascii_string_to_unsigned(optarg, 10, 0, G_MAXUINT, &request.top, NULL);
+			valid = g_ascii_string_to_unsigned(optarg, 10, 0, G_MAXUINT, &request.top,
+							   NULL);
 			if (!valid)
 				complain("--top takes a number of rows, not '%s'", optarg);
 			break;

@@ -10,7 +10,8 @@
 
 static void add_to_octaves(struct histogram *histogram, uint64_t value)
 {
-	unsigned int octave = value < STEPS ? 0 : 64 - STEP_BITS - (unsigned int)__builtin_clzll(value);
+	unsigned int octave =
+		value < STEPS ? 0 : 64 - STEP_BITS - (unsigned int)__builtin_clzll(value);
 
 	if (unlikely(!histogram->octaves[octave]))
 		histogram->octaves[octave] = g_new0(uint64_t, STEPS);
@@ -60,7 +61,8 @@ uint64_t histogram_percentile(const struct histogram *histogram, unsigned int pe
 	for (unsigned int octave = 0; octave < OCTAVES; octave++)
 		for (unsigned int step = 0; histogram->octaves[octave] && step < STEPS; step++)
 			if ((seen += histogram->octaves[octave][step]) >= rank)
-				return CLAMP(middle_of(octave, step), histogram->min, histogram->max);
+				return CLAMP(middle_of(octave, step), histogram->min,
+					     histogram->max);
 	return histogram->max;
 }
 

@@ -46,8 +46,8 @@ struct amounts amounts_of_total(const struct profile *profile, const struct span
 	for (unsigned int column = 0; column < profile->columns; column++) {
 		const struct tally *tally = &span->tallies[column];
 
-		amounts.of[column] =
-			amount_of(profile, column, max_u64(tally->total, tally->self), tally->unmeasured);
+		amounts.of[column] = amount_of(profile, column, max_u64(tally->total, tally->self),
+					       tally->unmeasured);
 	}
 	return amounts;
 }
@@ -71,7 +71,8 @@ void amounts_add(const struct profile *profile, struct amounts *sum, const struc
 	}
 }
 
-static struct amount named(const struct profile *profile, const struct amounts *amounts, const char *name)
+static struct amount named(const struct profile *profile, const struct amounts *amounts,
+			   const char *name)
 {
 	int column = profile_column(profile, name);
 
@@ -105,12 +106,14 @@ struct amount span_percentile(const struct span *span, unsigned int percent)
 }
 
 /* Both counters must have the same modifier, such as ":u". */
-static void add_ratio(const struct profile *profile, GArray *ratios, int numerator, const char *stem,
-		      const char *denominator, const char *suffix, double scale)
+static void add_ratio(const struct profile *profile, GArray *ratios, int numerator,
+		      const char *stem, const char *denominator, const char *suffix, double scale)
 {
 	const char *name = profile->counters[numerator].name, *modifier = name + strcspn(name, ":");
 	g_autofree char *other = g_strconcat(denominator, modifier, NULL);
-	struct ratio ratio = { .numerator = numerator, .denominator = profile_column(profile, other), .scale = scale };
+	struct ratio ratio = { .numerator = numerator,
+			       .denominator = profile_column(profile, other),
+			       .scale = scale };
 
 	g_snprintf(ratio.name, sizeof(ratio.name), "%s%s%s", stem, suffix, modifier);
 	if (ratio.denominator != NO_COLUMN && is_available(profile, (unsigned int)numerator) &&
@@ -134,7 +137,8 @@ GArray *profile_ratios(const struct profile *profile)
 		if (!strcmp(stem, "cache"))
 			accesses = g_strdup("cache-references");
 		else
-			accesses = g_strconcat(stem, g_str_has_suffix(stem, "ch") ? "es" : "s", NULL);
+			accesses =
+				g_strconcat(stem, g_str_has_suffix(stem, "ch") ? "es" : "s", NULL);
 		add_ratio(profile, ratios, column, stem, accesses, "-miss-percent", 100);
 		add_ratio(profile, ratios, column, stem, "instructions", "-mpki", 1000);
 	}
@@ -143,7 +147,8 @@ GArray *profile_ratios(const struct profile *profile)
 
 bool ratio_value(const struct ratio *ratio, const struct amounts *amounts, double *value)
 {
-	struct amount above = amounts->of[ratio->numerator], below = amounts->of[ratio->denominator];
+	struct amount above = amounts->of[ratio->numerator],
+		      below = amounts->of[ratio->denominator];
 
 	if (above.state != AMOUNT_KNOWN || below.state != AMOUNT_KNOWN || !below.value)
 		return false;
@@ -170,19 +175,23 @@ G_GNUC_PRINTF(2, 3) static void add_clause(GString *note, const char *format, ..
 	va_end(arguments);
 }
 
-static void describe_limits(const struct profile_counter *counter, const struct counter_verdict *verdict,
-			    GString *note)
+static void describe_limits(const struct profile_counter *counter,
+			    const struct counter_verdict *verdict, GString *note)
 {
 	if (verdict->estimated)
 		add_clause(note, "estimate: it shared the PMU, and counted %.0f%% of the time",
 			   100 * verdict->coverage);
-	if (counter->by_scope[SCOPE_USER] && strstr(counter->name, "faults") && !strchr(counter->name, ':'))
-		add_clause(note, "user mode only: faults inside system calls are not seen (%s:uk sees them)",
-			   counter->name);
+	if (counter->by_scope[SCOPE_USER] && strstr(counter->name, "faults") &&
+	    !strchr(counter->name, ':'))
+		add_clause(
+			note,
+			"user mode only: faults inside system calls are not seen (%s:uk sees them)",
+			counter->name);
 	else if (counter->by_scope[SCOPE_USER])
 		add_clause(note, "user mode only");
 	if (counter->by_scope[SCOPE_USER] && counter->by_scope[SCOPE_ALL])
-		add_clause(note, "but %u threads count kernel mode too", counter->by_scope[SCOPE_ALL]);
+		add_clause(note, "but %u threads count kernel mode too",
+			   counter->by_scope[SCOPE_ALL]);
 	for (unsigned int source = SOURCE_NONE + 1; source < SOURCE_COUNT; source++)
 		if (source != verdict->source && counter->by_source[source])
 			add_clause(note, "%u threads read it by %s", counter->by_source[source],
@@ -192,9 +201,11 @@ static void describe_limits(const struct profile_counter *counter, const struct 
 			   counter->error ? counter_trouble(counter->name, counter->error)
 					  : "it was not asked for");
 	if (counter->per_cpu)
-		add_clause(note, "the whole CPU, other processes included; spans that changed CPU are left out");
+		add_clause(note, "the whole CPU, other processes included; spans that changed CPU "
+				 "are left out");
 	else if (counter->with_gaps && !strcmp(counter->name, "preempted-time"))
-		add_clause(note, "has gaps on %u threads, which switched too often between two events",
+		add_clause(note,
+			   "has gaps on %u threads, which switched too often between two events",
 			   counter->with_gaps);
 	else if (counter->with_gaps)
 		add_clause(note, "has gaps on %u threads", counter->with_gaps);
@@ -240,7 +251,8 @@ struct overhead profile_overhead(const struct profile *profile)
 	}
 	if (profile->event_cost > 0)
 		overhead.events =
-			(struct amount){ (uint64_t)(profile->event_cost * (double)profile->events), AMOUNT_KNOWN };
+			(struct amount){ (uint64_t)(profile->event_cost * (double)profile->events),
+					 AMOUNT_KNOWN };
 	cpu = split_time(profile, &sum).cpu;
 	overhead.of_cpu = cpu.state != AMOUNT_UNKNOWN;
 	overhead.of = overhead.of_cpu ? cpu.value : sum.of[WALL].value;
@@ -249,7 +261,8 @@ struct overhead profile_overhead(const struct profile *profile)
 
 const char *span_kind_name(enum span_kind kind)
 {
-	static const char *const names[] = { "region", "function", "lock", "io", "sleep", "memory", "" };
+	static const char *const names[] = { "region", "function", "lock", "io",
+					     "sleep",  "memory",   "" };
 
 	return names[kind];
 }

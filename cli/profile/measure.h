@@ -10,7 +10,8 @@ struct amounts {
 	struct amount of[COLUMNS_MAX];
 };
 
-struct amounts amounts_of_thread(const struct profile *profile, const struct profile_thread *thread);
+struct amounts amounts_of_thread(const struct profile *profile,
+				 const struct profile_thread *thread);
 struct amounts amounts_of_self(const struct profile *profile, const struct span *span);
 struct amounts amounts_of_total(const struct profile *profile, const struct span *span);
 /* A zero to add others to. */

@@ -43,7 +43,8 @@ struct ranked {
 	uint64_t rank;
 };
 
-static uint64_t rank_of(const struct profile *profile, const struct span *span, enum sort_key key, int column)
+static uint64_t rank_of(const struct profile *profile, const struct span *span, enum sort_key key,
+			int column)
 {
 	struct amounts self = amounts_of_self(profile, span);
 
@@ -85,8 +86,8 @@ static int compare_threads(const void *first, const void *second)
 	return (a->started_at > b->started_at) - (a->started_at < b->started_at);
 }
 
-static bool find_column(const struct profile *profile, const char *word, enum sort_key *key, int *column,
-			struct text *problems)
+static bool find_column(const struct profile *profile, const char *word, enum sort_key *key,
+			int *column, struct text *problems)
 {
 	struct suggestion suggestion = suggestion_for(word);
 	struct counter_field field;
@@ -109,7 +110,9 @@ static bool find_column(const struct profile *profile, const char *word, enum so
 		}
 	}
 	if (counter != word)
-		text_printf(problems, "this trace has no counter '%s' to sort by; record it with -e\n", counter);
+		text_printf(problems,
+			    "this trace has no counter '%s' to sort by; record it with -e\n",
+			    counter);
 	else
 		suggestion_explain(&suggestion, "column", problems);
 	return false;

@@ -32,29 +32,32 @@ static guint hash_subject(const void *key)
 {
 	const struct subject *subject = key;
 
-	return subject->kind == KIND_FUNCTION ? hash_place(&subject->place) : g_str_hash(subject->name);
+	return subject->kind == KIND_FUNCTION ? hash_place(&subject->place)
+					      : g_str_hash(subject->name);
 }
 
 static gboolean same_subject(const void *first, const void *second)
 {
 	const struct subject *a = first, *b = second;
 
-	return a->kind == b->kind &&
-	       (a->kind == KIND_FUNCTION ? same_place(&a->place, &b->place) : !strcmp(a->name, b->name));
+	return a->kind == b->kind && (a->kind == KIND_FUNCTION ? same_place(&a->place, &b->place)
+							       : !strcmp(a->name, b->name));
 }
 
 static guint hash_span(const void *span)
 {
 	const struct span_key *key = span;
 
-	return (g_direct_hash(key->subject) * 31 + g_direct_hash(key->group)) * 31 + hash_place(&key->caller);
+	return (g_direct_hash(key->subject) * 31 + g_direct_hash(key->group)) * 31 +
+	       hash_place(&key->caller);
 }
 
 static gboolean same_span(const void *first, const void *second)
 {
 	const struct span_key *a = first, *b = second;
 
-	return a->subject == b->subject && a->group == b->group && same_place(&a->caller, &b->caller);
+	return a->subject == b->subject && a->group == b->group &&
+	       same_place(&a->caller, &b->caller);
 }
 
 static void free_span(void *span)
@@ -128,7 +131,8 @@ int profile_add_counter(struct profile *profile, const char *name)
 		return column;
 	profile->counters[profile->columns] = (struct profile_counter){
 		.name = profile_string(profile, name),
-		.is_time = text_after_word(event, "task-clock") || text_after_word(event, "cpu-clock") ||
+		.is_time = text_after_word(event, "task-clock") ||
+			   text_after_word(event, "cpu-clock") ||
 			   text_after_word(event, "preempted-time"),
 		.per_cpu = on_cpu,
 	};
@@ -138,7 +142,8 @@ int profile_add_counter(struct profile *profile, const char *name)
 const struct profile_object *profile_object(struct profile *profile, const char *path,
 					    const char *build_id)
 {
-	struct profile_object wanted = { profile_string(profile, path), profile_string(profile, build_id) };
+	struct profile_object wanted = { profile_string(profile, path),
+					 profile_string(profile, build_id) };
 	struct profile_object *object = g_hash_table_lookup(profile->objects, &wanted);
 
 	if (!object) {
@@ -159,7 +164,8 @@ struct subject *profile_subject(struct profile *profile, enum span_kind kind, co
 		subject = g_hash_table_lookup(profile->subjects, &wanted);
 		if (!subject)
 			profile_problem(profile,
-					"more than %d region names: the rest share the row '%s'. Put ids in "
+					"more than %d region names: the rest share the row '%s'. "
+					"Put ids in "
 					"lttng_perf_region_tag(), not in names",
 					REGION_NAMES_MAX, wanted.name);
 	}

@@ -11,7 +11,8 @@ void stack_init(struct span_stack *stack, struct profile *profile, struct profil
 		const void *group)
 {
 	struct span_key key = {
-		.subject = profile_subject(profile, KIND_UNATTRIBUTED, "unattributed", (struct code_place){ 0 }),
+		.subject = profile_subject(profile, KIND_UNATTRIBUTED, "unattributed",
+					   (struct code_place){ 0 }),
 		.group = group,
 	};
 	size_t frame_size = sizeof(struct frame) + profile->columns * sizeof(uint64_t);
@@ -48,14 +49,15 @@ void stack_gap(struct span_stack *stack, unsigned int column)
 	stack->top_span->self_gaps |= COLUMN_BIT(column);
 }
 
-void stack_first_value(struct span_stack *stack, unsigned int column, uint64_t value, uint64_t stretch)
+void stack_first_value(struct span_stack *stack, unsigned int column, uint64_t value,
+		       uint64_t stretch)
 {
 	double rate = (double)value / (double)max_u64(stack->thread->totals[WALL], 1);
 	uint64_t recent = min_u64((uint64_t)(rate * (double)stretch), value);
 
 	for (size_t i = 0; i < stack->frames->len; i++)
-		frame_at(stack, i)->base[column] =
-			min_u64((uint64_t)(rate * (double)frame_at(stack, i)->base[WALL]), value - recent);
+		frame_at(stack, i)->base[column] = min_u64(
+			(uint64_t)(rate * (double)frame_at(stack, i)->base[WALL]), value - recent);
 	stack->silent &= ~COLUMN_BIT(column);
 	stack->thread->totals[column] += value - recent;
 	stack->unattributed->tallies[column].self += value - recent;
@@ -73,8 +75,8 @@ INLINE void charge_total(struct span_stack *stack, struct frame *frame)
 	if (!frame->outermost)
 		return;
 	for (unsigned int column = 0; column < stack->profile->columns; column++) {
-		if (likely(all_measured) ||
-		    (stack->gap_serials[column] <= frame->serial && !(stack->silent & COLUMN_BIT(column))))
+		if (likely(all_measured) || (stack->gap_serials[column] <= frame->serial &&
+					     !(stack->silent & COLUMN_BIT(column))))
 			span->tallies[column].total += totals[column] - frame->base[column];
 		else
 			span->tallies[column].unmeasured++;
@@ -127,7 +129,8 @@ static void park(struct span_stack *stack, size_t from, bool regions)
 	note_top(stack);
 }
 
-void stack_unwind_to(struct span_stack *stack, uint16_t stack_tag, uint64_t call_site, uint64_t identity)
+void stack_unwind_to(struct span_stack *stack, uint16_t stack_tag, uint64_t call_site,
+		     uint64_t identity)
 {
 	size_t gone = stack->frames->len;
 
@@ -204,7 +207,8 @@ static void unpark(struct span_stack *stack, const struct subject *subject)
 		last--;
 	parking = stack_frame(stack, stack->parked, last)->parked_with;
 	first = last;
-	while (parking && first && stack_frame(stack, stack->parked, first - 1)->parked_with == parking)
+	while (parking && first &&
+	       stack_frame(stack, stack->parked, first - 1)->parked_with == parking)
 		first--;
 	for (guint i = first; i <= last; i++) {
 		struct frame *frame = stack_frame(stack, stack->parked, i);

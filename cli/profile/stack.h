@@ -24,7 +24,8 @@ struct frame {
 	uint32_t parked_with;
 	uint16_t stack_tag;
 	bool outermost; /* of its row, so that recursion counts once in the total */
-	uint64_t base[]; /* the thread's totals from which this frame's total is yet to be charged */
+	uint64_t
+		base[]; /* the thread's totals from which this frame's total is yet to be charged */
 };
 
 struct span_stack {
@@ -59,7 +60,8 @@ INLINE void stack_charge(struct span_stack *stack, unsigned int column, uint64_t
 /* The stretch that is being charged was not measured in this column. */
 void stack_gap(struct span_stack *stack, unsigned int column);
 /* A silent column's first value: it is spread over the thread's life so far. */
-void stack_first_value(struct span_stack *stack, unsigned int column, uint64_t value, uint64_t stretch);
+void stack_first_value(struct span_stack *stack, unsigned int column, uint64_t value,
+		       uint64_t stretch);
 
 INLINE struct frame *stack_frame(const struct span_stack *stack, const GArray *frames, size_t index)
 {
@@ -68,11 +70,13 @@ INLINE struct frame *stack_frame(const struct span_stack *stack, const GArray *f
 
 INLINE struct frame *stack_top(const struct span_stack *stack)
 {
-	return stack->frames->len ? stack_frame(stack, stack->frames, stack->frames->len - 1) : NULL;
+	return stack->frames->len ? stack_frame(stack, stack->frames, stack->frames->len - 1)
+				  : NULL;
 }
 
 /* Parks the frames that a new one at this depth of the machine stack shows to be gone. */
-void stack_unwind_to(struct span_stack *stack, uint16_t stack_tag, uint64_t call_site, uint64_t identity);
+void stack_unwind_to(struct span_stack *stack, uint16_t stack_tag, uint64_t call_site,
+		     uint64_t identity);
 /* Returns the frame for the caller to complete, or NULL if the stack is too deep. */
 struct frame *stack_push(struct span_stack *stack, struct span *span);
 void stack_pop(struct span_stack *stack);

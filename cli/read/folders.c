@@ -49,7 +49,9 @@ static void descend(struct walk *walk, int folder, const char *path, int depth)
 	names = list_names(folder);
 	for (guint i = 0; depth < DEPTH_MAX && i < names->len; i++) {
 		const char *name = names->pdata[i];
-		int child = *name == '.' ? -1 : openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		int child = *name == '.' ? -1
+					 : openat(folder, name,
+						  O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
 		if (child >= 0) {
 			g_autofree char *child_path = g_build_filename(path, name, NULL);
@@ -62,7 +64,8 @@ static void descend(struct walk *walk, int folder, const char *path, int depth)
 	}
 }
 
-int trace_for_each_process(const char *trace, void (*visit)(int folder, const char *path, void *argument),
+int trace_for_each_process(const char *trace,
+			   void (*visit)(int folder, const char *path, void *argument),
 			   void *argument)
 {
 	int folder = open(trace, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -85,7 +88,8 @@ GArray *folder_numbers(int folder, const char *prefix)
 		guint64 number;
 
 		if (g_str_has_prefix(name, prefix) &&
-		    g_ascii_string_to_unsigned(name + strlen(prefix), 10, 0, G_MAXINT, &number, NULL))
+		    g_ascii_string_to_unsigned(name + strlen(prefix), 10, 0, G_MAXINT, &number,
+					       NULL))
 			g_array_append_vals(numbers, &(guint){ (guint)number }, 1);
 	}
 	return numbers;
@@ -93,7 +97,8 @@ GArray *folder_numbers(int folder, const char *prefix)
 
 int folder_open_file(int folder, const char *prefix, long number, int flags)
 {
-	g_autofree char *name = number < 0 ? g_strdup(prefix) : g_strdup_printf("%s%ld", prefix, number);
+	g_autofree char *name =
+		number < 0 ? g_strdup(prefix) : g_strdup_printf("%s%ld", prefix, number);
 	int fd = openat(folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
 	struct stat file, parent;
 
@@ -101,7 +106,8 @@ int folder_open_file(int folder, const char *prefix, long number, int flags)
 		return -errno;
 	/* A hard link could make us write to a file that the folder's owner may not. */
 	if (fstat(fd, &file) || fstat(folder, &parent) || !S_ISREG(file.st_mode) ||
-	    ((flags & O_ACCMODE) != O_RDONLY && (file.st_nlink != 1 || file.st_uid != parent.st_uid))) {
+	    ((flags & O_ACCMODE) != O_RDONLY &&
+	     (file.st_nlink != 1 || file.st_uid != parent.st_uid))) {
 		close(fd);
 		return -EPERM;
 	}
@@ -113,7 +119,8 @@ size_t read_at(int fd, void *buffer, size_t size, uint64_t offset)
 	size_t done = 0;
 	ssize_t got;
 
-	while (done < size && (got = pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done))) > 0)
+	while (done < size &&
+	       (got = pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done))) > 0)
 		done += (size_t)got;
 	return done;
 }

@@ -11,7 +11,8 @@
  * Calls visit for each process's folder: the named one itself, or those up to three levels below
  * it. Symbolic links are not followed. Returns 0 or a negative errno.
  */
-int trace_for_each_process(const char *trace, void (*visit)(int folder, const char *path, void *argument),
+int trace_for_each_process(const char *trace,
+			   void (*visit)(int folder, const char *path, void *argument),
 			   void *argument);
 
 /* The numbers N of the folder's files named PREFIXN, in order, as guint. */

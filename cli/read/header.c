@@ -31,7 +31,9 @@ static unsigned int env_number(const char *env, const char *key, unsigned int mo
 	g_autofree char *value = env_value(env, key);
 	guint64 number = 0;
 
-	return value && g_ascii_string_to_unsigned(value, 10, 1, most, &number, NULL) ? (unsigned int)number : 0;
+	return value && g_ascii_string_to_unsigned(value, 10, 1, most, &number, NULL)
+		       ? (unsigned int)number
+		       : 0;
 }
 
 const char *header_parse(const char *metadata, struct process_header *header)

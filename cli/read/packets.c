@@ -18,7 +18,8 @@ int packets_open(struct packet_reader *reader, int folder, unsigned int number)
 	int ring = folder_open_file(folder, RING_PREFIX, number, O_RDONLY);
 	bool blank;
 
-	*reader = (struct packet_reader){ .stream = folder_open_file(folder, STREAM_PREFIX, number, O_RDONLY) };
+	*reader = (struct packet_reader){ .stream = folder_open_file(folder, STREAM_PREFIX, number,
+								     O_RDONLY) };
 	/* The ring first: the stream only grows, and the ring says how much of it is whole. */
 	if (ring >= 0) {
 		reader->ring = ring_snapshot(ring, &blank);
@@ -63,8 +64,8 @@ static bool parse_header(const char *bytes, struct packet *packet)
 	header->name[sizeof(header->name) - 1] = '\0';
 	packet->size = header->content_size / 8 - HEADER_SIZE;
 	return le32toh(header->magic) == CTF_MAGIC && !header->stream_id &&
-	       (header->packet_size - header->content_size) / 8 <= PACKET_PADDING_MAX && packet->size <= BUFFER_MAX &&
-	       header->time_begin <= header->time_end;
+	       (header->packet_size - header->content_size) / 8 <= PACKET_PADDING_MAX &&
+	       packet->size <= BUFFER_MAX && header->time_begin <= header->time_end;
 }
 
 static void skip_to_next_magic(struct packet_reader *reader)
@@ -72,7 +73,8 @@ static void skip_to_next_magic(struct packet_reader *reader)
 	const uint32_t magic = htole32(CTF_MAGIC);
 	char *chunk = buffer_for(reader, SEARCH_CHUNK);
 
-	for (reader->offset++; reader->offset < reader->end; reader->offset += SEARCH_CHUNK - sizeof(magic)) {
+	for (reader->offset++; reader->offset < reader->end;
+	     reader->offset += SEARCH_CHUNK - sizeof(magic)) {
 		size_t size = read_at(reader->stream, chunk, SEARCH_CHUNK, reader->offset);
 		const char *found = memmem(chunk, size, &magic, sizeof(magic));
 
@@ -96,7 +98,8 @@ static bool next_in_stream(struct packet_reader *reader, struct packet *packet)
 
 			packet->offset = reader->offset;
 			packet->records = buffer_for(reader, present);
-			packet->size = read_at(reader->stream, reader->buffer, present, reader->offset + HEADER_SIZE);
+			packet->size = read_at(reader->stream, reader->buffer, present,
+					       reader->offset + HEADER_SIZE);
 			packet->cut_short = packet->size < wanted;
 			reader->damaged |= packet->cut_short;
 			reader->offset += packet->header.packet_size / 8;

@@ -26,17 +26,20 @@ static const void *group_of(const struct profile *profile, const struct profile_
 	}
 }
 
-static uint64_t value_in(const struct replay *replay, const struct sample *sample, unsigned int column)
+static uint64_t value_in(const struct replay *replay, const struct sample *sample,
+			 unsigned int column)
 {
 	int source = replay->shared->sources[column];
 
 	return source < 0 ? NOT_MEASURED : sample->values[source];
 }
 
-struct replay *replay_begin(const struct replay_process *shared, int tid, const struct sample *first)
+struct replay *replay_begin(const struct replay_process *shared, int tid,
+			    const struct sample *first)
 {
 	struct profile *profile = shared->profile;
-	struct profile_thread *thread = g_malloc0(sizeof(*thread) + profile->columns * sizeof(uint64_t));
+	struct profile_thread *thread =
+		g_malloc0(sizeof(*thread) + profile->columns * sizeof(uint64_t));
 	struct replay *replay = g_new0(struct replay, 1);
 
 	thread->process = shared->process;
@@ -63,7 +66,8 @@ static uint64_t columns_of(const struct replay *replay, uint64_t counter_bits)
 	uint64_t columns = 0;
 
 	for (unsigned int column = WALL + 1; column < replay->shared->profile->columns; column++)
-		if (replay->shared->sources[column] >= 0 && counter_bits >> replay->shared->sources[column] & 1)
+		if (replay->shared->sources[column] >= 0 &&
+		    counter_bits >> replay->shared->sources[column] & 1)
 			columns |= COLUMN_BIT(column);
 	return columns;
 }
@@ -139,7 +143,8 @@ static void add_object(struct replay *replay, const struct event *event)
 				       profile_object(replay->shared->profile, path, build_id) };
 
 	for (guint i = replay->objects->len; i--;) {
-		const struct mapped_object *old = &g_array_index(replay->objects, struct mapped_object, i);
+		const struct mapped_object *old =
+			&g_array_index(replay->objects, struct mapped_object, i);
 
 		if (old->start < added.end && added.start < old->end)
 			g_array_remove_index_fast(replay->objects, i);
@@ -151,7 +156,8 @@ static void add_object(struct replay *replay, const struct event *event)
 static struct code_place place_of(const struct replay *replay, uint64_t address)
 {
 	for (guint i = 0; i < replay->objects->len; i++) {
-		const struct mapped_object *mapped = &g_array_index(replay->objects, struct mapped_object, i);
+		const struct mapped_object *mapped =
+			&g_array_index(replay->objects, struct mapped_object, i);
 
 		if (address >= mapped->start && address < mapped->end)
 			return (struct code_place){ mapped->object, address - mapped->base };
@@ -165,7 +171,8 @@ static struct subject *subject_of(const struct replay *replay, const struct even
 	const struct code_place nowhere = { 0 };
 
 	if (event->id == EVENT_FUNCTION_ENTRY || event->id == EVENT_FUNCTION_EXIT)
-		return profile_subject(profile, KIND_FUNCTION, NULL, place_of(replay, event->numbers[0]));
+		return profile_subject(profile, KIND_FUNCTION, NULL,
+				       place_of(replay, event->numbers[0]));
 	if (event->id == EVENT_REGION_BEGIN || event->id == EVENT_REGION_END)
 		return profile_subject(profile, KIND_REGION, event->text, nowhere);
 	if (event->numbers[0] >= CALL_COUNT)
@@ -248,13 +255,18 @@ static void end_region(struct replay *replay, const struct event *event)
 
 static void note_status(struct replay *replay, const struct event *event)
 {
-	const char *source = event->text + strlen(event->text) + 1, *scope = source + strlen(source) + 1;
-	uint64_t columns = event->numbers[0] < LAYOUT_COUNTERS_MAX ? columns_of(replay, 1ULL << event->numbers[0]) : 0;
+	const char *source = event->text + strlen(event->text) + 1,
+		   *scope = source + strlen(source) + 1;
+	uint64_t columns = event->numbers[0] < LAYOUT_COUNTERS_MAX
+				   ? columns_of(replay, 1ULL << event->numbers[0])
+				   : 0;
 	struct counter_status status = { .error = (uint16_t)event->numbers[1],
-					 .coverage = (uint32_t)min_u64(event->numbers[2], FULL_COVERAGE) };
+					 .coverage = (uint32_t)min_u64(event->numbers[2],
+								       FULL_COVERAGE) };
 
 	for (unsigned int i = 0; i < SOURCE_COUNT; i++)
-		status.source = g_strcmp0(source, counter_source_name(i)) ? status.source : (uint8_t)i;
+		status.source =
+			g_strcmp0(source, counter_source_name(i)) ? status.source : (uint8_t)i;
 	for (unsigned int i = 0; i < SCOPE_COUNT; i++)
 		status.scope = g_strcmp0(scope, counter_scope_name(i)) ? status.scope : (uint8_t)i;
 	if (columns)
@@ -270,7 +282,8 @@ static void note_calibration(struct replay *replay, uint64_t remaining)
 	if (remaining == timed_steps)
 		replay->calibration_start = replay->time;
 	if (!remaining && replay->calibration_start) {
-		double cost = (double)(replay->time - replay->calibration_start) / (double)timed_steps;
+		double cost =
+			(double)(replay->time - replay->calibration_start) / (double)timed_steps;
 
 		if (cost > 0 && (profile->event_cost == 0 || cost < profile->event_cost))
 			profile->event_cost = cost;
@@ -333,12 +346,14 @@ void replay_event(struct replay *replay, const struct event *event, const struct
 	else if (event->id == EVENT_CALL_EXIT)
 		end_call(replay, event, CALL_IDENTITY(event->numbers[0]));
 	else if (event->id == EVENT_REGION_BEGIN)
-		begin_span(replay, event, REGION_IDENTITY(subject_of(replay, event)), event->numbers[0]);
+		begin_span(replay, event, REGION_IDENTITY(subject_of(replay, event)),
+			   event->numbers[0]);
 	else if (event->id == EVENT_REGION_END)
 		end_region(replay, event);
 }
 
-void replay_last_sample(struct replay *replay, const struct sample *sample, uint32_t broken_counters)
+void replay_last_sample(struct replay *replay, const struct sample *sample,
+			uint32_t broken_counters)
 {
 	replay->thread->complete = replay->charged = true;
 	if (sample->time <= replay->time)
@@ -355,12 +370,14 @@ static void judge_counter(struct replay *replay, unsigned int column)
 
 	if (status->error)
 		counter->error = status->error;
-	if (replay->stack.silent & COLUMN_BIT(column) || (status->error && !replay->thread->totals[column])) {
+	if (replay->stack.silent & COLUMN_BIT(column) ||
+	    (status->error && !replay->thread->totals[column])) {
 		counter->by_source[SOURCE_NONE]++;
 		return;
 	}
 	counter->counted_time += weight;
-	counter->covered_time += status->source ? weight * ((double)status->coverage / FULL_COVERAGE) : weight;
+	counter->covered_time +=
+		status->source ? weight * ((double)status->coverage / FULL_COVERAGE) : weight;
 	counter->with_gaps += !!(replay->thread->gaps & COLUMN_BIT(column));
 	if (status->source) {
 		counter->by_source[status->source]++;

@@ -47,12 +47,14 @@ struct replay {
 	uint64_t lost_total; /* in its stream, as of the last notice */
 };
 
-struct replay *replay_begin(const struct replay_process *shared, int tid, const struct sample *first);
+struct replay *replay_begin(const struct replay_process *shared, int tid,
+			    const struct sample *first);
 void replay_event(struct replay *replay, const struct event *event, const struct sample *sample);
 /* Events are missing here, so the open spans can no longer be matched. */
 void replay_loss(struct replay *replay);
 /* The totals that the process took at its end, for a thread that was still running. */
-void replay_last_sample(struct replay *replay, const struct sample *sample, uint32_t broken_counters);
+void replay_last_sample(struct replay *replay, const struct sample *sample,
+			uint32_t broken_counters);
 /* Needs stack_set_aside() first. Frees the replay. */
 void replay_end(struct replay *replay);
 

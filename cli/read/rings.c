@@ -37,14 +37,16 @@ struct ring_file *ring_snapshot(int fd, bool *blank)
 	*blank = !header.magic && !header.head && !header.closed;
 	if (!complete || !ring_file_valid(&header, excess_u64(file_size(fd), RING_DATA_OFFSET)))
 		return NULL;
-	copy = aligned_alloc(RING_DATA_OFFSET, RING_DATA_OFFSET + max_u64(header.size, RING_DATA_OFFSET));
+	copy = aligned_alloc(RING_DATA_OFFSET,
+			     RING_DATA_OFFSET + max_u64(header.size, RING_DATA_OFFSET));
 	if (!copy)
 		return NULL;
 	read_at(fd, ring_file_data(copy), header.size, RING_DATA_OFFSET);
 	*copy = header;
 	copy->capacity = copy->size;
 
-	/* What was drained meanwhile may be overwritten in our copy, but is in the stream by now. */
+	/* What was drained meanwhile may be overwritten in our copy, but is in the stream by now.
+	 */
 	if (read_header(fd, &later) && later.drained > header.closed) {
 		*copy = later;
 		copy->closed = copy->drained;
@@ -76,7 +78,8 @@ static int complete_stream(int folder, guint number, struct ring_file *ring)
 	} else {
 		error = ring_file_drain(ring, ring->capacity, stream, NULL);
 		if (error == -ENOSPC || error == -EDQUOT)
-			(void)!ftruncate(stream, (off_t)ring_file_packet(ring, ring->drained)->file_offset);
+			(void)!ftruncate(stream,
+					 (off_t)ring_file_packet(ring, ring->drained)->file_offset);
 	}
 	close(stream);
 	return error;
@@ -122,8 +125,9 @@ static void recover_process(int folder, const char *path, void *argument)
 		if (error && fd != -ENOENT)
 			g_ptr_array_add(recovery->failures,
 					g_strdup_printf("%s/" RING_PREFIX "%u: %s", path, number,
-							error == -EUCLEAN ? "it or its stream is damaged"
-									  : g_strerror(-error)));
+							error == -EUCLEAN
+								? "it or its stream is damaged"
+								: g_strerror(-error)));
 	}
 	recovery->processes++;
 }

@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 /* From libstdc++, whose header is for C++ only. */
-char *cxa_demangle(const char *name, char *buffer, size_t *size, int *status) __asm__("__cxa_demangle");
+char *cxa_demangle(const char *name, char *buffer, size_t *size,
+		   int *status) __asm__("__cxa_demangle");
 
 struct symbol {
 	uint64_t start, size;
@@ -59,9 +60,11 @@ static void load_symbols(struct object_file *file)
 		GElf_Sym entry;
 		GElf_Addr address;
 		GElf_Word section;
-		const char *name = dwfl_module_getsym_info(file->module, i, &entry, &address, &section, NULL, NULL);
+		const char *name = dwfl_module_getsym_info(file->module, i, &entry, &address,
+							   &section, NULL, NULL);
 
-		if (name && *name && section != SHN_UNDEF && GELF_ST_TYPE(entry.st_info) == STT_FUNC) {
+		if (name && *name && section != SHN_UNDEF &&
+		    GELF_ST_TYPE(entry.st_info) == STT_FUNC) {
 			struct symbol symbol = { address, entry.st_size, name,
 						 GELF_ST_BIND(entry.st_info) == STB_GLOBAL };
 
@@ -83,15 +86,20 @@ static struct object_file *open_object(struct profile *profile, const struct pro
 	/* The path comes from the trace, and opening a device or a pipe could block or worse. */
 	if (!stat(object->path, &status) && S_ISREG(status.st_mode))
 		fd = open(object->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (fd >= 0 && !(file->module = dwfl_report_elf(file->session, object->path, object->path, fd, 0, true)))
+	if (fd >= 0 && !(file->module = dwfl_report_elf(file->session, object->path, object->path,
+							fd, 0, true)))
 		close(fd);
 	dwfl_report_end(file->session, NULL, NULL);
 
 	if (!file->module) {
 		if (*object->path == '/')
-			profile_problem(profile, "%s cannot be read, so its code is shown as offsets", object->path);
+			profile_problem(profile,
+					"%s cannot be read, so its code is shown as offsets",
+					object->path);
 	} else if (!build_id_matches(file->module, object->build_id)) {
-		profile_problem(profile, "%s has changed since the trace (another build id), so its code is shown as offsets",
+		profile_problem(profile,
+				"%s has changed since the trace (another build id), so its code is "
+				"shown as offsets",
 				object->path);
 		file->module = NULL;
 	} else {
@@ -128,15 +136,19 @@ static char *source_line(Dwfl_Module *module, uint64_t address)
 	/* clang writes no .debug_aranges, which libdw's look-up depends on. */
 	if (!unit || dwarf_haspc(unit, address - bias) <= 0) {
 		unit = NULL;
-		while ((unit = dwfl_module_nextcu(module, unit, &bias)) && dwarf_haspc(unit, address - bias) <= 0)
+		while ((unit = dwfl_module_nextcu(module, unit, &bias)) &&
+		       dwarf_haspc(unit, address - bias) <= 0)
 			;
 	}
 	line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
 	path = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
-	return path && !dwarf_lineno(line, &number) ? g_strdup_printf("%s:%d", basename(path), number) : NULL;
+	return path && !dwarf_lineno(line, &number)
+		       ? g_strdup_printf("%s:%d", basename(path), number)
+		       : NULL;
 }
 
-static struct code_name name_place(struct profile *profile, GHashTable *files, struct code_place place)
+static struct code_name name_place(struct profile *profile, GHashTable *files,
+				   struct code_place place)
 {
 	g_autofree char *fallback = NULL, *line = NULL, *demangled = NULL;
 	struct object_file *file;
@@ -151,13 +163,16 @@ static struct code_name name_place(struct profile *profile, GHashTable *files, s
 		file = open_object(profile, place.object);
 		g_hash_table_insert(files, (void *)place.object, file);
 	}
-	fallback = g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", basename(place.object->path), place.offset);
+	fallback = g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", basename(place.object->path),
+				   place.offset);
 	symbol = symbol_at(file, place.offset);
 	if (symbol && g_str_has_prefix(symbol, "_Z"))
 		demangled = cxa_demangle(symbol, NULL, NULL, NULL);
 	line = file->module ? source_line(file->module, place.offset) : NULL;
 	return (struct code_name){
-		profile_string(profile, demangled ? demangled : symbol ? symbol : fallback),
+		profile_string(profile, demangled ? demangled
+					: symbol  ? symbol
+						  : fallback),
 		profile_string(profile, line ? line : basename(place.object->path)),
 	};
 }

@@ -59,7 +59,8 @@ static void start_thread(struct stream_reader *stream, const struct packet *pack
 		stack_set_aside(&stream->replay->stack);
 		replay_end(stream->replay);
 	}
-	stream->replay = replay_begin(&stream->process->shared, (int)packet->header.tid, &stream->sample);
+	stream->replay =
+		replay_begin(&stream->process->shared, (int)packet->header.tid, &stream->sample);
 }
 
 /* Compact records build on earlier ones, so the counters are unknown until the next wide one. */
@@ -77,7 +78,8 @@ static bool read_records(struct stream_reader *stream, const struct packet *pack
 	struct sample *sample = &stream->sample;
 	struct event event;
 
-	if (packet->size && stream->replay && (int)packet->header.tid != stream->replay->thread->tid &&
+	if (packet->size && stream->replay &&
+	    (int)packet->header.tid != stream->replay->thread->tid &&
 	    ((unsigned char)*at & ~RECORD_WIDE) != EVENT_THREAD_START)
 		return false;
 	sample->time = packet->header.time_begin;
@@ -85,7 +87,8 @@ static bool read_records(struct stream_reader *stream, const struct packet *pack
 		uint64_t before = sample->time;
 		size_t size = record_decode(at, (size_t)(end - at), layout, &event, sample);
 
-		if (unlikely(!size || sample->time < before || sample->time > packet->header.time_end))
+		if (unlikely(!size || sample->time < before ||
+			     sample->time > packet->header.time_end))
 			return false;
 		at += size;
 		if (unlikely(event.id == EVENT_THREAD_START || !stream->replay))
@@ -119,16 +122,19 @@ static void read_stream(struct process_reader *process, struct profile_process *
 			lose_track(&stream);
 		}
 		if (stream.replay && (int)packet.header.tid == stream.replay->thread->tid)
-			memcpy(stream.replay->thread->name, packet.header.name, sizeof(packet.header.name));
+			memcpy(stream.replay->thread->name, packet.header.name,
+			       sizeof(packet.header.name));
 		trace->bytes_read += packet.size;
 		if (trace->progress)
 			trace->progress(trace->bytes_read, trace->bytes_in_all);
 	}
 	if (error)
-		profile_problem(trace->profile, "%s/" STREAM_PREFIX "%u: %s", path, number, g_strerror(-error));
+		profile_problem(trace->profile, "%s/" STREAM_PREFIX "%u: %s", path, number,
+				g_strerror(-error));
 	else if (reader.damaged)
 		profile_problem(trace->profile,
-				"%s/" STREAM_PREFIX "%u is damaged or cut short; the report has what could be read",
+				"%s/" STREAM_PREFIX
+				"%u is damaged or cut short; the report has what could be read",
 				path, number);
 	trace->profile->lost_events += lost;
 	owner->running |= reader.running;
@@ -177,7 +183,9 @@ static void read_process(int folder, const char *path, void *argument)
 					   profile_string(profile, header.program), header.pid };
 	g_ptr_array_add(profile->processes, owner);
 
-	process.shared = (struct replay_process){ .profile = profile, .process = owner, .cache = &trace->cache };
+	process.shared = (struct replay_process){ .profile = profile,
+						  .process = owner,
+						  .cache = &trace->cache };
 	process.layout = &header.layout;
 	memset(process.shared.sources, -1, sizeof(process.shared.sources));
 	for (unsigned int i = 0; i < header.layout.count; i++) {
@@ -213,7 +221,8 @@ static void survey_process(int folder, const char *path, void *argument)
 	header_clear(&header);
 
 	for (guint i = 0; i < streams->len; i++) {
-		int fd = folder_open_file(folder, STREAM_PREFIX, g_array_index(streams, guint, i), O_RDONLY);
+		int fd = folder_open_file(folder, STREAM_PREFIX, g_array_index(streams, guint, i),
+					  O_RDONLY);
 
 		if (fd >= 0) {
 			trace->bytes_in_all += file_size(fd);
@@ -246,15 +255,17 @@ bool trace_read(const char *path, struct profile *profile, progress_fn *progress
 	trace->progress = progress;
 	error = trace_for_each_process(path, survey_process, trace);
 	if (error)
-		profile_problem(profile, "cannot read %s%s: %s", error == -EACCES ? "all of " : "", path,
-				g_strerror(-error));
+		profile_problem(profile, "cannot read %s%s: %s", error == -EACCES ? "all of " : "",
+				path, g_strerror(-error));
 	trace_for_each_process(path, read_process, trace);
 	profile->lost_events += lost_without_ring(path);
 
 	if (profile->processes->len || profile->lost_events)
 		return true;
 	if (!profile->problems->len)
-		profile_problem(profile, "there is no trace in %s; name the folder that 'lttng-perf record' "
-					 "or LTTNG_PERF_OUTPUT wrote to", path);
+		profile_problem(profile,
+				"there is no trace in %s; name the folder that 'lttng-perf record' "
+				"or LTTNG_PERF_OUTPUT wrote to",
+				path);
 	return false;
 }

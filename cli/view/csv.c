@@ -34,7 +34,8 @@ static void cell(struct sheet *sheet, const char *name, const char *suffix, cons
 	write_text(sheet, heading ? heading : value ? value : "");
 }
 
-static void number_cell(struct sheet *sheet, const char *name, const char *suffix, struct amount amount)
+static void number_cell(struct sheet *sheet, const char *name, const char *suffix,
+			struct amount amount)
 {
 	char digits[24];
 
@@ -49,7 +50,9 @@ static void ratio_cell(struct sheet *sheet, const struct ratio *ratio, const cha
 	double value;
 
 	cell(sheet, ratio->name, suffix,
-	     ratio_value(ratio, amounts, &value) ? g_ascii_formatd(digits, sizeof(digits), "%.6g", value) : NULL);
+	     ratio_value(ratio, amounts, &value)
+		     ? g_ascii_formatd(digits, sizeof(digits), "%.6g", value)
+		     : NULL);
 }
 
 static struct amount known(uint64_t value, bool applies)
@@ -74,7 +77,8 @@ static void owner_cells(struct sheet *sheet, struct row_owner owner)
 static void write_row(const struct profile *profile, const GArray *ratios, const struct span *span,
 		      struct sheet *sheet)
 {
-	struct amounts total = amounts_of_total(profile, span), self = amounts_of_self(profile, span);
+	struct amounts total = amounts_of_total(profile, span),
+		       self = amounts_of_self(profile, span);
 	bool is_span = span->key.subject->kind != KIND_UNATTRIBUTED;
 
 	cell(sheet, "kind", "", span_kind_name(span->key.subject->kind));
@@ -106,7 +110,8 @@ void view_csv(const struct profile *profile, FILE *out)
 
 	for (guint i = 0; i < profile->spans->len; i++) {
 		if (!i)
-			write_row(profile, ratios, profile->spans->pdata[i], &(struct sheet){ out, true });
+			write_row(profile, ratios, profile->spans->pdata[i],
+				  &(struct sheet){ out, true });
 		write_row(profile, ratios, profile->spans->pdata[i], &(struct sheet){ out, false });
 	}
 }

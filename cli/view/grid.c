@@ -115,7 +115,8 @@ void grid_text(struct grid *grid, const char *heading, const char *text)
 
 static size_t least_width(const struct column *column)
 {
-	return column->alignment == ALIGN_TEXT ? MIN(column->natural, TEXT_WIDTH_MIN) : column->natural;
+	return column->alignment == ALIGN_TEXT ? MIN(column->natural, TEXT_WIDTH_MIN)
+					       : column->natural;
 }
 
 /* Fills a block with the first column and those from `first` on. Returns the end of them. */
@@ -154,9 +155,11 @@ static void add_cell(GString *line, const struct column *column, const char *cel
 	int padding;
 
 	if (display_width(cell) > column->width)
-		cell = shortened = g_strdup_printf("%.*s..", (int)fitting(cell, column->width - 2), cell);
+		cell = shortened =
+			g_strdup_printf("%.*s..", (int)fitting(cell, column->width - 2), cell);
 	padding = (int)(column->width - display_width(cell));
-	g_string_append_printf(line, "%*s%s%*s", GAP + (column->alignment == ALIGN_TEXT ? 0 : padding), "", cell,
+	g_string_append_printf(line, "%*s%s%*s",
+			       GAP + (column->alignment == ALIGN_TEXT ? 0 : padding), "", cell,
 			       column->alignment == ALIGN_TEXT ? padding : 0, "");
 }
 
@@ -170,7 +173,8 @@ void grid_print(struct grid *grid, const struct screen *screen)
 		for (guint row = 0; row < column_at(grid, 0)->cells->len; row++) {
 			g_string_truncate(line, 0);
 			for (guint i = 0; i < end; i = i ? i + 1 : first)
-				add_cell(line, column_at(grid, i), column_at(grid, i)->cells->pdata[row]);
+				add_cell(line, column_at(grid, i),
+					 column_at(grid, i)->cells->pdata[row]);
 			fprintf(screen->out, "%s\n", g_strchomp(line->str));
 		}
 	}

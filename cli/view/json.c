@@ -40,7 +40,8 @@ static json_object *decimal(double value)
 {
 	char digits[G_ASCII_DTOSTR_BUF_SIZE];
 
-	return json_object_new_double_s(value, g_ascii_formatd(digits, sizeof(digits), "%.6g", value));
+	return json_object_new_double_s(value,
+					g_ascii_formatd(digits, sizeof(digits), "%.6g", value));
 }
 
 static json_object *ratio_of(const struct ratio *ratio, const struct amounts *amounts)
@@ -66,7 +67,8 @@ static json_object *describe_counter(const struct profile_counter *counter)
 	return object;
 }
 
-static void put_amounts(const struct document *document, json_object *object, const struct amounts *amounts)
+static void put_amounts(const struct document *document, json_object *object,
+			const struct amounts *amounts)
 {
 	const struct profile *profile = document->profile;
 	struct time_split split = split_time(profile, amounts);
@@ -82,9 +84,11 @@ static void put_amounts(const struct document *document, json_object *object, co
 		if (amounts->of[column].state != AMOUNT_AT_LEAST)
 			continue;
 		partial = partial ? partial : put_new(object, "at_least", json_object_new_object());
-		put(partial, profile->counters[column].name, json_object_new_uint64(amounts->of[column].value));
+		put(partial, profile->counters[column].name,
+		    json_object_new_uint64(amounts->of[column].value));
 	}
-	derived = document->ratios->len ? put_new(object, "derived", json_object_new_object()) : NULL;
+	derived =
+		document->ratios->len ? put_new(object, "derived", json_object_new_object()) : NULL;
 	for (guint i = 0; i < document->ratios->len; i++) {
 		const struct ratio *ratio = &g_array_index(document->ratios, struct ratio, i);
 
@@ -104,7 +108,8 @@ static void put_owner(json_object *object, struct row_owner owner)
 		put(object, "tid", json_object_new_int(owner.thread->tid));
 }
 
-static json_object *describe_thread(const struct document *document, const struct profile_thread *thread)
+static json_object *describe_thread(const struct document *document,
+				    const struct profile_thread *thread)
 {
 	struct amounts amounts = amounts_of_thread(document->profile, thread);
 	json_object *object = json_object_new_object();
@@ -126,13 +131,15 @@ static json_object *pair(json_object *total, json_object *self)
 	return object;
 }
 
-static json_object *describe_tally(const struct tally *tally, struct amount total, struct amount self)
+static json_object *describe_tally(const struct tally *tally, struct amount total,
+				   struct amount self)
 {
 	json_object *object = pair(number(total), number(self));
 
 	if (total.state == AMOUNT_AT_LEAST || self.state == AMOUNT_AT_LEAST) {
 		put(object, "unmeasured", json_object_new_uint64(tally->unmeasured));
-		put(object, "at_least", pair(json_object_new_uint64(total.value), json_object_new_uint64(self.value)));
+		put(object, "at_least",
+		    pair(json_object_new_uint64(total.value), json_object_new_uint64(self.value)));
 	}
 	return object;
 }
@@ -140,7 +147,8 @@ static json_object *describe_tally(const struct tally *tally, struct amount tota
 static json_object *describe_span(const struct document *document, const struct span *span)
 {
 	const struct profile *profile = document->profile;
-	struct amounts total = amounts_of_total(profile, span), self = amounts_of_self(profile, span);
+	struct amounts total = amounts_of_total(profile, span),
+		       self = amounts_of_self(profile, span);
 	struct row_owner owner = owner_of(profile, span);
 	json_object *object = json_object_new_object(), *part;
 
@@ -215,7 +223,8 @@ void view_json(const struct profile *profile, FILE *out)
 	put_amounts(&document, put_new(root, "unattributed", json_object_new_object()), &outside);
 
 	fprintf(out, "%s\n",
-		json_object_to_json_string_ext(root, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
+		json_object_to_json_string_ext(root, JSON_C_TO_STRING_PRETTY |
+							     JSON_C_TO_STRING_SPACED |
 							     JSON_C_TO_STRING_NOSLASHESCAPE));
 	json_object_put(root);
 }

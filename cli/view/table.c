@@ -20,7 +20,8 @@ static const char *plural(uint64_t count, const char *ending)
 	return count == 1 ? "" : ending;
 }
 
-G_GNUC_PRINTF(3, 4) static void say(const struct table *table, const char *label, const char *format, ...)
+G_GNUC_PRINTF(3, 4)
+static void say(const struct table *table, const char *label, const char *format, ...)
 {
 	g_autofree char *text = NULL;
 	va_list arguments;
@@ -47,11 +48,14 @@ static void print_counters(const struct table *table)
 		width = MAX(width, MIN(strlen(profile->counters[column].name), 24));
 	for (unsigned int column = WALL + 1; column < profile->columns; column++) {
 		struct counter_verdict verdict = counter_verdict(&profile->counters[column]);
-		g_autofree char *note = verdict.note, *name = printable(profile->counters[column].name);
-		g_autofree char *label = g_strdup_printf("  %-*.*s  ", (int)width, (int)table->screen.width - 4, name);
+		g_autofree char *note = verdict.note,
+				*name = printable(profile->counters[column].name);
+		g_autofree char *label = g_strdup_printf("  %-*.*s  ", (int)width,
+							 (int)table->screen.width - 4, name);
 
 		if (verdict.available)
-			say(table, label, "%s (%s)", *note ? note : "exact", counter_source_name(verdict.source));
+			say(table, label, "%s (%s)", *note ? note : "exact",
+			    counter_source_name(verdict.source));
 		else
 			say(table, label, "unavailable: %s", note);
 	}
@@ -60,13 +64,16 @@ static void print_counters(const struct table *table)
 static void print_overhead(const struct table *table)
 {
 	struct overhead overhead = profile_overhead(table->profile);
-	g_autofree char *events = format_time(overhead.events.value), *writing = format_time(overhead.writing);
+	g_autofree char *events = format_time(overhead.events.value),
+			*writing = format_time(overhead.writing);
 
 	if (overhead.events.state == AMOUNT_UNKNOWN || !overhead.of)
-		say(table, "Overhead  ", "unknown for the events; %s of set-up and writing is left out below", writing);
+		say(table, "Overhead  ",
+		    "unknown for the events; %s of set-up and writing is left out below", writing);
 	else
 		say(table, "Overhead  ",
-		    "about %s in events (%.0f ns each, %.1f%% of the %s time below); %s of set-up and writing is left out",
+		    "about %s in events (%.0f ns each, %.1f%% of the %s time below); %s of set-up "
+		    "and writing is left out",
 		    events, table->profile->event_cost,
 		    MIN(100.0, 100.0 * (double)overhead.events.value / (double)overhead.of),
 		    overhead.of_cpu ? "CPU" : "wall", writing);
@@ -80,16 +87,18 @@ static void print_summary(const struct table *table)
 	for (guint i = 0; i < processes; i++)
 		running += ((const struct profile_process *)profile->processes->pdata[i])->running;
 	fputc('\n', table->screen.out);
-	say(table, "Events    ", "%" PRIu64 " from %u thread%s in %u process%s; %" PRIu64 " lost%s", profile->events,
-	    threads, plural(threads, "s"), processes, plural(processes, "es"), profile->lost_events,
+	say(table, "Events    ", "%" PRIu64 " from %u thread%s in %u process%s; %" PRIu64 " lost%s",
+	    profile->events, threads, plural(threads, "s"), processes, plural(processes, "es"),
+	    profile->lost_events,
 	    profile->lost_events ? ", so the spans below are incomplete" : "");
 	print_overhead(table);
 	if (running)
-		say(table, "Running   ", "%u process%s still writing this trace", running, running == 1 ? " is" : "es are");
+		say(table, "Running   ", "%u process%s still writing this trace", running,
+		    running == 1 ? " is" : "es are");
 }
 
-static void add_amount(struct table *table, struct grid *grid, const char *name, struct amount amount,
-		       bool is_time, bool estimated)
+static void add_amount(struct table *table, struct grid *grid, const char *name,
+		       struct amount amount, bool is_time, bool estimated)
 {
 	table->has_marks |= amount.state != AMOUNT_KNOWN || estimated;
 	grid_cell(grid, name, ALIGN_NUMBER, format_amount(amount, is_time, estimated));
@@ -115,7 +124,8 @@ static const char *short_name(const char *counter)
 }
 
 /* The wall time under the given heading, how it splits, and then every other counter. */
-static void add_amounts(struct table *table, struct grid *grid, const char *wall, const struct amounts *amounts)
+static void add_amounts(struct table *table, struct grid *grid, const char *wall,
+			const struct amounts *amounts)
 {
 	const struct profile *profile = table->profile;
 	struct time_split split = split_time(profile, amounts);
@@ -133,8 +143,8 @@ static void add_amounts(struct table *table, struct grid *grid, const char *wall
 
 		if (counter->counted_time > 0 && strcmp(counter->name, "task-clock") != 0 &&
 		    strcmp(counter->name, "preempted-time") != 0)
-			add_amount(table, grid, short_name(counter->name), amounts->of[column], counter->is_time,
-				   counter_is_estimated(counter));
+			add_amount(table, grid, short_name(counter->name), amounts->of[column],
+				   counter->is_time, counter_is_estimated(counter));
 	}
 	for (guint i = 0; i < table->ratios->len; i++) {
 		const struct ratio *ratio = &g_array_index(table->ratios, struct ratio, i);
@@ -143,8 +153,9 @@ static void add_amounts(struct table *table, struct grid *grid, const char *wall
 		double value;
 
 		grid_cell(grid, ratio->name, ALIGN_NUMBER,
-			  ratio_value(ratio, amounts, &value) ? g_strdup_printf("%s%.2f", estimated ? "~" : "", value)
-							      : g_strdup("n/a"));
+			  ratio_value(ratio, amounts, &value)
+				  ? g_strdup_printf("%s%.2f", estimated ? "~" : "", value)
+				  : g_strdup("n/a"));
 	}
 }
 
@@ -162,8 +173,10 @@ static void add_thread_row(struct table *table, struct grid *grid, const char *n
 	grid_row(grid);
 	grid_text(grid, "thread", name);
 	if (table->profile->processes->len > 1)
-		grid_cell(grid, "pid", ALIGN_NUMBER, thread ? g_strdup_printf("%d", thread->process->pid) : g_strdup(""));
-	grid_cell(grid, "tid", ALIGN_NUMBER, thread ? g_strdup_printf("%d", thread->tid) : g_strdup(""));
+		grid_cell(grid, "pid", ALIGN_NUMBER,
+			  thread ? g_strdup_printf("%d", thread->process->pid) : g_strdup(""));
+	grid_cell(grid, "tid", ALIGN_NUMBER,
+		  thread ? g_strdup_printf("%d", thread->tid) : g_strdup(""));
 	add_amounts(table, grid, "wall", amounts);
 }
 
@@ -181,7 +194,8 @@ static void print_threads(struct table *table)
 	for (guint i = 0; i < threads->len; i++) {
 		const struct profile_thread *thread = threads->pdata[i];
 		struct amounts amounts = amounts_of_thread(profile, thread);
-		g_autofree char *name = g_strconcat(thread->name, thread->complete ? "" : " *", NULL);
+		g_autofree char *name =
+			g_strconcat(thread->name, thread->complete ? "" : " *", NULL);
 
 		if (i < table->top)
 			add_thread_row(table, grid, name, thread, &amounts);
@@ -194,12 +208,14 @@ static void print_threads(struct table *table)
 
 		add_thread_row(table, grid, name, NULL, &rest);
 	}
-	heading(table, table->splits_waiting		  ? "Threads: wall = CPU + blocked + preempted"
-		       : is_shown(profile, "task-clock") ? "Threads: wall = CPU + off-CPU (blocked or preempted)"
-							  : "Threads");
+	heading(table, table->splits_waiting ? "Threads: wall = CPU + blocked + preempted"
+		       : is_shown(profile, "task-clock")
+			       ? "Threads: wall = CPU + off-CPU (blocked or preempted)"
+			       : "Threads");
 	grid_print(grid, &table->screen);
 	if (cut_short)
-		say(table, "  * ", "its end is not in the trace, so its figures stop at its last event");
+		say(table, "  * ",
+		    "its end is not in the trace, so its figures stop at its last event");
 }
 
 static char *owner_label(const struct profile *profile, const struct span *span)
@@ -210,14 +226,19 @@ static char *owner_label(const struct profile *profile, const struct span *span)
 		return g_strdup_printf("%d %s", owner.thread->tid, owner.thread->name);
 	if (owner.process)
 		return g_strdup_printf("%d %s", owner.process->pid, owner.process->program);
-	return g_strdup(owner.host ? owner.host : span->caller.function ? span->caller.function : "");
+	return g_strdup(owner.host		? owner.host
+			: span->caller.function ? span->caller.function
+						: "");
 }
 
 /* span is NULL for a row that sums others. */
-static void start_span_row(const struct table *table, struct grid *grid, const char *name, const struct span *span)
+static void start_span_row(const struct table *table, struct grid *grid, const char *name,
+			   const struct span *span)
 {
-	static const char *const owners[] = { [BY_THREAD] = "thread", [BY_PROCESS] = "process",
-					      [BY_CALLER] = "caller", [BY_HOST] = "host" };
+	static const char *const owners[] = { [BY_THREAD] = "thread",
+					      [BY_PROCESS] = "process",
+					      [BY_CALLER] = "caller",
+					      [BY_HOST] = "host" };
 
 	grid_row(grid);
 	grid_text(grid, "span", name);
@@ -233,14 +254,16 @@ static bool is_span(const struct span *span)
 	return span->key.subject->kind != KIND_UNATTRIBUTED;
 }
 
-static void add_self_row(struct table *table, struct grid *grid, const char *name, const struct span *span,
-			 const struct amounts *self)
+static void add_self_row(struct table *table, struct grid *grid, const char *name,
+			 const struct span *span, const struct amounts *self)
 {
 	g_autofree char *count = span ? format_count(span->count) : NULL;
-	g_autofree char *unfinished = span && span->unfinished ? format_count(span->unfinished) : NULL;
+	g_autofree char *unfinished =
+		span && span->unfinished ? format_count(span->unfinished) : NULL;
 
 	start_span_row(table, grid, name, span);
-	grid_cell(grid, "count", ALIGN_NUMBER, g_strjoin("+", count ? count : "", unfinished, NULL));
+	grid_cell(grid, "count", ALIGN_NUMBER,
+		  g_strjoin("+", count ? count : "", unfinished, NULL));
 	add_amounts(table, grid, "self", self);
 }
 
@@ -317,7 +340,9 @@ static void print_durations(struct table *table, const GPtrArray *shown)
 		if (caller && g_str_has_prefix(caller, location))
 			where = g_strdup(caller);
 		else
-			where = g_strjoin(" in ", location, table->profile->grouping == BY_CALLER ? NULL : caller, NULL);
+			where = g_strjoin(" in ", location,
+					  table->profile->grouping == BY_CALLER ? NULL : caller,
+					  NULL);
 		start_span_row(table, grid, span->key.subject->name, span);
 		grid_text(grid, "kind", span_kind_name(span->key.subject->kind));
 		add_time(table, grid, "total", amounts_of_total(table->profile, span).of[WALL]);
@@ -335,7 +360,8 @@ void view_table(const struct profile *profile, FILE *out, unsigned int top)
 {
 	g_autoptr(GArray) ratios = profile_ratios(profile);
 	struct table table = { profile, screen_on(out), top, ratios,
-			       is_shown(profile, "task-clock") && is_shown(profile, "preempted-time") };
+			       is_shown(profile, "task-clock") &&
+				       is_shown(profile, "preempted-time") };
 	g_autoptr(GPtrArray) shown = NULL;
 
 	print_counters(&table);
@@ -347,5 +373,6 @@ void view_table(const struct profile *profile, FILE *out, unsigned int top)
 	print_totals(&table, shown);
 	print_durations(&table, shown);
 	if (table.has_marks)
-		heading(&table, "n/a: not measured. >: partly measured, so at least this. ~: an estimate.");
+		heading(&table,
+			"n/a: not measured. >: partly measured, so at least this. ~: an estimate.");
 }

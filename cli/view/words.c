@@ -14,8 +14,8 @@ char *printable(const char *string)
 		GUnicodeType type = valid ? g_unichar_type(c) : G_UNICODE_CONTROL;
 
 		/* Format characters include those that reverse the direction of what follows. */
-		if (type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT || type == G_UNICODE_LINE_SEPARATOR ||
-		    type == G_UNICODE_PARAGRAPH_SEPARATOR)
+		if (type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT ||
+		    type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR)
 			for (; string < next; string++)
 				g_string_append_printf(out, "\\x%02x", (unsigned char)*string);
 		else
@@ -58,7 +58,8 @@ char *format_count(uint64_t count)
 {
 	static const char *const units[] = { "", "k", "M", "G", "T", "P", NULL };
 
-	return count < 10000000 ? g_strdup_printf("%u", (unsigned int)count) : scaled((double)count, units);
+	return count < 10000000 ? g_strdup_printf("%u", (unsigned int)count)
+				: scaled((double)count, units);
 }
 
 char *format_amount(struct amount amount, bool is_time, bool estimated)
@@ -67,7 +68,10 @@ char *format_amount(struct amount amount, bool is_time, bool estimated)
 
 	if (amount.state == AMOUNT_UNKNOWN)
 		return g_strdup("n/a");
-	return g_strconcat(amount.state == AMOUNT_AT_LEAST ? ">" : estimated ? "~" : "", number, NULL);
+	return g_strconcat(amount.state == AMOUNT_AT_LEAST ? ">"
+			   : estimated			   ? "~"
+							   : "",
+			   number, NULL);
 }
 
 struct row_owner owner_of(const struct profile *profile, const struct span *span)
@@ -86,7 +90,8 @@ struct row_owner owner_of(const struct profile *profile, const struct span *span
 
 const char *location_of(const struct span *span)
 {
-	const char *location = span->caller.location ? span->caller.location : span->key.subject->location;
+	const char *location =
+		span->caller.location ? span->caller.location : span->key.subject->location;
 
 	return location ? location : "";
 }

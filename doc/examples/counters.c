@@ -35,7 +35,8 @@ int main(void)
 		if (before[i] == LTTNG_PERF_UNAVAILABLE || after[i] == LTTNG_PERF_UNAVAILABLE)
 			printf("%-12s not measured\n", info.name);
 		else
-			printf("%-12s %" PRIu64 " (%s)\n", info.name, after[i] - before[i], info.source);
+			printf("%-12s %" PRIu64 " (%s)\n", info.name, after[i] - before[i],
+			       info.source);
 	}
 	lttng_perf_context_destroy(context);
 	return 0;

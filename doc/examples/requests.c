@@ -27,7 +27,8 @@ static uint64_t hash(uint64_t value)
 
 static void build_reply(uint64_t seed)
 {
-	void *reply = mmap(NULL, REPLY_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *reply =
+		mmap(NULL, REPLY_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (reply == MAP_FAILED)
 		return;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Per-thread counters and traced regions. See lttng-perf(3). */
+/* Per-thread counters and traced regions. See lttng_perf_context_create(3). */
 #ifndef LTTNG_PERF_H
 #define LTTNG_PERF_H
 

@@ -57,7 +57,8 @@ INLINE uint64_t clock_now(struct thread_clock *clock)
 	const struct clock_anchor *anchor = &clock->anchors[version & 1];
 	uint64_t now;
 
-	if (likely(anchor->window && anchor_time(anchor, &now) && latch_unchanged(&clock->latch, version)))
+	if (likely(anchor->window && anchor_time(anchor, &now) &&
+		   latch_unchanged(&clock->latch, version)))
 		return now;
 	return clock_reanchor(clock);
 }

@@ -62,7 +62,8 @@ INLINE bool local_compare_swap(uint64_t *word, uint64_t expected, uint64_t value
 	bool swapped;
 
 	signal_fence();
-	swapped = __atomic_compare_exchange_n(word, &expected, value, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+	swapped = __atomic_compare_exchange_n(word, &expected, value, false, __ATOMIC_RELEASE,
+					      __ATOMIC_RELAXED);
 	signal_fence();
 #endif
 	return swapped;

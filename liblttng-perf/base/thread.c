@@ -44,8 +44,8 @@ static void on_thread_exit(void *value)
 	cds_list_del_init(&thread->unwatched_link);
 	/*
 	 * The program's own destructors may still emit events, so wait for glibc's last round but
-	 * one: in the last, sanitizers end the thread. One that first came to us during those rounds
-	 * has fewer left, and is reaped instead.
+	 * one: in the last, sanitizers end the thread. One that first came to us during those
+	 * rounds has fewer left, and is reaped instead.
 	 */
 	if (++thread->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
 		cds_list_add_tail(&thread->unwatched_link, &process_page->unwatched_threads);

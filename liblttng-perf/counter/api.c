@@ -76,7 +76,7 @@ int lttng_perf_context_read(struct lttng_perf_context *context, uint64_t *values
 			values[i] = LTTNG_PERF_UNAVAILABLE;
 		return no_fields();
 	}
-	thread_fields_read(fields, values);
+	thread_fields_read_values(fields, values);
 	if (unlikely(load_relaxed(&fields->breaks)))
 		withhold_broken(fields, values);
 	return 0;

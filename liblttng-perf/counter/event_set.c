@@ -79,7 +79,9 @@ static int open_descriptor(const struct event_set *set, struct set_event *event,
 
 	attributes.read_format =
 		PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-	attributes.disabled = group < 0;
+	/* Without the second flag, Arm leaves a disabled leader out when it checks that a group
+	 * fits. */
+	attributes.disabled = attributes.enable_on_exec = group < 0;
 	if (set->allow_user_read && event->code.on_core_pmu)
 		attributes.config1 |= CONFIG1_USER_READ;
 	return event_open(&event->descriptor, &attributes, set->tid, -1, group);
@@ -348,4 +350,12 @@ struct counter_status event_set_status(const struct event_set *set, unsigned int
 		}
 	}
 	return status;
+}
+
+const struct perf_event_mmap_page *event_set_page(const struct event_set *set, unsigned int counter)
+{
+	for (unsigned int i = 0; i < set->count; i++)
+		if (set->events[i].counter == counter)
+			return set->events[i].mapping.page;
+	return NULL;
 }

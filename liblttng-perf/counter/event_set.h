@@ -47,6 +47,8 @@ void event_set_open(struct event_set *set);
 void event_set_close(struct event_set *set);
 
 struct counter_status event_set_status(const struct event_set *set, unsigned int counter);
+const struct perf_event_mmap_page *event_set_page(const struct event_set *set,
+						  unsigned int counter);
 /* Fills the entries of the set's own counters. Another thread's are read by system call. */
 void event_set_read(struct event_set *set, bool self, struct set_reading *reading);
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "counter/cpu_counter.h"
+#include "kernel/control_page.h"
 #include "kernel/fault_ring.h"
 
 /* Above this, time off the PMU is the bookkeeping of switches and not multiplexing. */
@@ -108,8 +109,10 @@ static void update_status(struct thread_fields *fields, unsigned int index, int 
 
 	store_relaxed(&status->error, (uint16_t)error);
 	store_relaxed(&status->coverage, coverage);
-	if (changed)
+	if (changed) {
+		store_relaxed(&fields->all_exact, false);
 		flag(&fields->status_changes, 1U << index);
+	}
 }
 
 /* The fields that take a system call or a counter register. tid is 0 for the caller's own. */
@@ -159,6 +162,18 @@ static NOINLINE void read_polled(struct thread_fields *fields, pid_t tid,
 	}
 }
 
+/* The usual case on a PMU. An event that was opened again has counts to carry, so it is not. */
+INLINE bool read_exact_events(struct thread_fields *fields, uint64_t *values)
+{
+	if (!load_relaxed(&fields->all_exact))
+		return false;
+	for (unsigned int i = 0; i < fields->count; i++)
+		if (fields->fields[i].exact_page &&
+		    !control_page_read_exact(fields->fields[i].exact_page, &values[i]))
+			return false;
+	return !load_relaxed(&fields->events->reopenings);
+}
+
 static NOINLINE void pass_on_switch_breaks(struct thread_fields *fields)
 {
 	unsigned int broken = load_relaxed(&fields->switches.broken);
@@ -201,7 +216,7 @@ INLINE void read_fields(struct thread_fields *fields, pid_t tid,
 	}
 	if (unlikely(load_relaxed(&fields->switches.broken)))
 		pass_on_switch_breaks(fields);
-	if (!fields->all_in_memory)
+	if (!fields->all_in_memory && (tid || !read_exact_events(fields, values)))
 		read_polled(fields, tid, switches, now, values);
 	if (unlikely(fields->disabled))
 		withhold_perf_events(fields, values);
@@ -220,6 +235,14 @@ struct moment thread_fields_read(struct thread_fields *fields, uint64_t *values)
 	}
 	read_fields(fields, 0, &switches, now, values);
 	return (struct moment){ now, switches.head };
+}
+
+void thread_fields_read_values(struct thread_fields *fields, uint64_t *values)
+{
+	if (fields->switches.mapping.page || !load_relaxed(&fields->all_exact))
+		thread_fields_read(fields, values);
+	else
+		read_fields(fields, 0, &(struct switch_state){ 0 }, 0, values);
 }
 
 uint64_t thread_fields_read_other(struct thread_fields *fields, uint64_t *values)

@@ -15,6 +15,8 @@ struct moment {
 
 /* One value per counter, or LTTNG_PERF_UNAVAILABLE. Safe in signal handlers. */
 struct moment thread_fields_read(struct thread_fields *fields, uint64_t *values);
+/* The same, without reading the clock unless some counter needs it. */
+void thread_fields_read_values(struct thread_fields *fields, uint64_t *values);
 /* The same for a thread other than the caller, under the process lock. Returns the time. */
 uint64_t thread_fields_read_other(struct thread_fields *fields, uint64_t *values);
 

@@ -167,6 +167,8 @@ static void open_events(struct thread_fields *fields)
 			continue;
 		field->status = event_set_status(set, i);
 		field->reader = field->status.source ? READER_EVENT : READER_NONE;
+		if (field->status.source == SOURCE_RDPMC && context->fields[i].code_count == 1)
+			field->exact_page = event_set_page(set, i);
 		if (context->fields[i].kind == COUNTER_TASK_CLOCK) /* it ignores the scope */
 			field->status.scope = SCOPE_ALL;
 	}
@@ -203,11 +205,12 @@ void thread_fields_open(struct thread_fields *fields, struct lttng_perf_context 
 		open_events(fields);
 	open_usages(fields);
 
-	fields->all_in_memory = true;
+	fields->all_in_memory = fields->all_exact = true;
 	for (unsigned int i = 0; i < fields->count; i++) {
 		bool polled = fields->fields[i].reader >= READER_USAGE;
 
 		fields->all_in_memory &= !polled;
+		fields->all_exact &= !polled || fields->fields[i].exact_page;
 		fields->polls_faults |= polled && counter_is_faults(context->fields[i].kind);
 		fields->status_changes |= 1U << i;
 	}

@@ -34,6 +34,8 @@ struct thread_field {
 	uint64_t highest; /* so that values never go back */
 	struct counter_status status;
 
+	const struct perf_event_mmap_page
+		*exact_page; /* of a lone event that is read in user space */
 	struct latch latch;
 	struct missed_count missed[2];
 
@@ -54,6 +56,7 @@ struct thread_fields {
 
 	unsigned int count;
 	bool all_in_memory;
+	bool all_exact; /* every polled field has an exact_page, and none has had trouble */
 	bool uses_usage;
 	bool disabled; /* by the program's prctl(PR_TASK_PERF_EVENTS_DISABLE) */
 	bool polls_faults; /* some fault counter has no ring */

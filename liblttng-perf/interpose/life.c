@@ -189,11 +189,11 @@ DROP(setuid, (uid_t user), (user), user)
 DROP(setreuid, (uid_t real, uid_t user), (real, user), real == user ? user : 0)
 DROP(setresuid, (uid_t real, uid_t user, uid_t saved), (real, user, saved), real == user ? user : 0)
 
-#define JUMP(symbol) \
+#define JUMP(symbol)                                     \
 	WRAPPER(void, symbol, (void *target, int value)) \
-	{ \
-		lttng_perf_private_before_jump(); \
-		NEXT(symbol)(target, value); \
+	{                                                \
+		lttng_perf_private_before_jump();        \
+		NEXT(symbol)(target, value);             \
 	}
 
 JUMP(longjmp)
@@ -212,7 +212,8 @@ WRAPPER(int, prctl, (int option, ...))
 		arguments[i] = va_arg(rest, unsigned long);
 	va_end(rest);
 	result = NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
-	if (!result && (option == PR_TASK_PERF_EVENTS_DISABLE || option == PR_TASK_PERF_EVENTS_ENABLE))
+	if (!result &&
+	    (option == PR_TASK_PERF_EVENTS_DISABLE || option == PR_TASK_PERF_EVENTS_ENABLE))
 		lttng_perf_private_perf_events_enabled(option == PR_TASK_PERF_EVENTS_ENABLE);
 	return result;
 }

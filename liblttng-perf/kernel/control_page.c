@@ -71,6 +71,19 @@ static uint64_t sign_extend(uint64_t value, unsigned int width)
 	return (uint64_t)((int64_t)(value << unused) >> unused);
 }
 
+bool control_page_read_exact(const struct perf_event_mmap_page *page, uint64_t *count)
+{
+	uint32_t sequence = load_relaxed(&page->lock), index;
+
+	signal_fence();
+	index = page->index;
+	if (!index || !control_page_readable(page) || page->time_enabled != page->time_running)
+		return false;
+	*count = (uint64_t)page->offset + sign_extend(read_register(index - 1), page->pmc_width);
+	signal_fence();
+	return load_relaxed(&page->lock) == sequence;
+}
+
 static uint64_t time_since_update(const struct perf_event_mmap_page *page)
 {
 	uint64_t ticks = cpu_ticks(), shift = page->time_shift & 63, mult = page->time_mult;

@@ -24,9 +24,12 @@ struct page_reading {
 /* Whether this architecture and the kernel offer user reads of the event. */
 bool control_page_readable(const struct perf_event_mmap_page *page);
 
+/* The short way, for an event that has never left the PMU. It fails rather than retry. */
+bool control_page_read_exact(const struct perf_event_mmap_page *page, uint64_t *count);
+
 /*
- * Only for the event's own thread. The times cost a clock read, and are left stale unless they
- * are wanted or the event has spent time off the PMU.
+ * Like that, only for the event's own thread. The times cost a clock read, and are left stale
+ * unless they are wanted or the event has spent time off the PMU.
  */
 struct page_reading control_page_read(const struct perf_event_mmap_page *page, bool want_times);
 

@@ -99,7 +99,8 @@ static void enter_nested(struct ring *ring)
 			end = load_relaxed(&ring->nested_latest);
 			signal_fence();
 		} while (load_relaxed(&ring->reserve) != position);
-		/* A new run, after an outermost record. A handler that interrupts us stores the same. */
+		/* A new run, after an outermost record. A handler that interrupts us stores the
+		 * same. */
 		if (position != end)
 			store_relaxed(&file->nested_begin, position);
 	}
@@ -178,7 +179,8 @@ void ring_copy(struct ring *ring, uint64_t position, const void *bytes, size_t s
 void ring_overtaken(struct ring *ring)
 {
 	ring->continues_at = NO_POSITION;
-	store_relaxed(&ring->file->time, clock_monotonic()); /* the caller has just turned it back */
+	store_relaxed(&ring->file->time,
+		      clock_monotonic()); /* the caller has just turned it back */
 	ring_lose(ring);
 }
 

@@ -10,7 +10,8 @@
 #include "base/sys.h"
 #include "store/events.h"
 
-uint64_t ring_file_close_packet(struct ring_file *file, uint64_t end, uint64_t time, uint64_t resume)
+uint64_t ring_file_close_packet(struct ring_file *file, uint64_t end, uint64_t time,
+				uint64_t resume)
 {
 	uint64_t number = load_relaxed(&file->closed);
 	struct ring_packet *packet = ring_file_packet(file, number);
@@ -81,7 +82,8 @@ static bool locate(struct ring_file *file, uint64_t number, uint64_t capacity,
 	found->packet = *ring_file_packet(file, number);
 	length = found->packet.end - found->packet.begin;
 	padding = (le64toh(header->packet_size) - le64toh(header->content_size)) / 8;
-	if (padding > PACKET_PADDING_MAX || size > capacity || __builtin_popcountll(size) != 1 || length > size)
+	if (padding > PACKET_PADDING_MAX || size > capacity || __builtin_popcountll(size) != 1 ||
+	    length > size)
 		return false;
 	start = found->packet.begin & (size - 1);
 	first = min_u64(length, size - start);

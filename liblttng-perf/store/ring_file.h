@@ -91,8 +91,10 @@ INLINE uint64_t ring_file_tail(struct ring_file *file)
 	return load_relaxed(&ring_file_packet(file, load_acquire(&file->drained))->begin);
 }
 
-/* Ends the open packet at `end` and opens the next at `resume`. A kill leaves it done or not. Returns the bytes that it adds to the records. */
-uint64_t ring_file_close_packet(struct ring_file *file, uint64_t end, uint64_t time, uint64_t resume);
+/* Ends the open packet at `end` and opens the next at `resume`. A kill leaves it done or not.
+ * Returns the bytes that it adds to the records. */
+uint64_t ring_file_close_packet(struct ring_file *file, uint64_t end, uint64_t time,
+				uint64_t resume);
 
 /* On a private copy: closes packets around every whole record that the writer left. */
 void ring_file_seal(struct ring_file *file);

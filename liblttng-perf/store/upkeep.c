@@ -187,7 +187,8 @@ static void grow(struct ring *ring)
 		return;
 	store_relaxed(&ring->may_grow, false);
 	/* Under a small cap, the space is better spent on events. */
-	if (ring->reserve > INITIAL_SIZE || folder_budget() / 16 < ring->capacity || folder_work(extend_file, ring))
+	if (ring->reserve > INITIAL_SIZE || folder_budget() / 16 < ring->capacity ||
+	    folder_work(extend_file, ring))
 		return;
 	folder_spend(ring->capacity - INITIAL_SIZE, 0);
 	store_relaxed(&ring->file->size, ring->capacity);
@@ -292,7 +293,8 @@ static bool close_packet(struct ring *ring, uint64_t end, uint64_t time, uint64_
 	if (waiting_packets(ring) >= CLOSED_PACKETS_MAX)
 		return false;
 	store_relaxed(&ring->paid_until,
-		      excess_u64(ring->paid_until, ring_file_close_packet(ring->file, end, time, resume)));
+		      excess_u64(ring->paid_until,
+				 ring_file_close_packet(ring->file, end, time, resume)));
 	return true;
 }
 
@@ -301,7 +303,8 @@ static uint64_t packet_end(struct ring *ring)
 {
 	const struct ring_packet *open = open_packet(ring);
 	uint64_t size = ring_size(ring) / (has_recorder() ? 4 : 2);
-	/* The records that cross the watermark and announce the upkeep should end in the padding. */
+	/* The records that cross the watermark and announce the upkeep should end in the padding.
+	 */
 	uint64_t reserved = sizeof(struct packet_header) + PACKET_PADDING_MAX / 2;
 
 	if (load_relaxed(&ring->may_grow))

@@ -84,9 +84,11 @@ static bool may_start_tracer(enum span_kind kind)
 	return kind != KIND_MEMORY && kind != KIND_LOCK;
 }
 
-void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t third, const char *text, size_t text_length)
+void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t third,
+		 const char *text, size_t text_length)
 {
-	const struct event *event = &(struct event){ id, { first, second, third }, text, text_length };
+	const struct event *event =
+		&(struct event){ id, { first, second, third }, text, text_length };
 	enum span_kind kind = kind_of(event);
 	enum memory_sharing sharing;
 	struct traced_thread *thread;
@@ -117,7 +119,8 @@ void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t thi
 
 void emit_finish_slowly(struct traced_thread *thread, bool committed, uint64_t end)
 {
-	uint64_t faults = faults_at(load_relaxed(thread->quick.fault_head_now) - thread->quick.fault_head);
+	uint64_t faults =
+		faults_at(load_relaxed(thread->quick.fault_head_now) - thread->quick.fault_head);
 
 	if (!committed)
 		ring_overtaken(thread->ring);

@@ -10,7 +10,8 @@
 #include "tracer/state.h"
 
 /* It takes the event's parts, so that the quick path can keep them in registers and jump here. */
-void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t third, const char *text, size_t text_length);
+void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t third,
+		 const char *text, size_t text_length);
 void emit_calibration(struct traced_thread *thread);
 /* After a quick record that a signal handler interrupted, or that faulted on the ring's page. */
 void emit_finish_slowly(struct traced_thread *thread, bool committed, uint64_t end);
@@ -78,10 +79,12 @@ INLINE bool emit_quickly(struct traced_thread *thread, const struct event *event
 		     !ring_reserve(ring, position, end - position)))
 		goto give_up;
 
-	store_quick_record(quick, (char *)(uintptr_t)(quick->lap_origin + position), event, now, elapsed);
+	store_quick_record(quick, (char *)(uintptr_t)(quick->lap_origin + position), event, now,
+			   elapsed);
 	thread->previous.time = now;
 	committed = ring_commit_outermost(ring, position, end, now);
-	if (unlikely(!ring_let_go(ring, end) || !committed || load_relaxed(quick->fault_head_now) != quick->fault_head))
+	if (unlikely(!ring_let_go(ring, end) || !committed ||
+		     load_relaxed(quick->fault_head_now) != quick->fault_head))
 		emit_finish_slowly(thread, committed, end);
 	return true;
 
@@ -98,7 +101,8 @@ INLINE void emit(const struct event *event)
 	struct traced_thread *thread = traced_self;
 
 	if (unlikely(!thread || !emit_quickly(thread, event)))
-		emit_slowly(event->id, event->numbers[0], event->numbers[1], event->numbers[2], event->text, event->text_length);
+		emit_slowly(event->id, event->numbers[0], event->numbers[1], event->numbers[2],
+			    event->text, event->text_length);
 }
 
 #endif

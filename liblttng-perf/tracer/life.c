@@ -73,7 +73,8 @@ void lttng_perf_private_before_exec(void)
 	uint64_t forked_at = traced_thread_early_since();
 	struct shield shield;
 
-	if ((forked_at && clock_monotonic() - forked_at < BRIEF_CHILD) || shield_depth || !has_own_trace())
+	if ((forked_at && clock_monotonic() - forked_at < BRIEF_CHILD) || shield_depth ||
+	    !has_own_trace())
 		return;
 	process_lock(&shield);
 	write_out(false);

@@ -43,7 +43,8 @@ void quick_path_prepare(struct traced_thread *thread)
 			thread->task_clock = (int)i;
 		}
 	}
-	/* The two words cover the counters and end with them. The header is stored over the rest. */
+	/* The two words cover the counters and end with them. The header is stored over the rest.
+	 */
 	quick->constants[0] = word_at(prefix, (unsigned int)min_u64(COMPACT_HEADER_SIZE, size - 4));
 	quick->constants[1] = word_at(prefix, size - 4);
 	quick->prefix_size = fields->all_in_memory && fault_rings <= 1 ? size : 0;
@@ -57,8 +58,8 @@ void quick_path_allow(const struct writer *writer)
 	struct ring *ring = thread->ring;
 	uint64_t lap_start;
 
-	if (!writer->outermost || !writer->epoch || !quick->prefix_size || writer_has_notices(thread) ||
-	    thread->flushes_each_event || thread->fields->disabled)
+	if (!writer->outermost || !writer->epoch || !quick->prefix_size ||
+	    writer_has_notices(thread) || thread->flushes_each_event || thread->fields->disabled)
 		return;
 	latch_read(&clock->latch, clock->anchors, &quick->anchor, sizeof(quick->anchor));
 	if (!quick->anchor.window)

@@ -158,7 +158,9 @@ uint64_t traced_thread_early_since(void)
 {
 	const struct thread *thread = load_relaxed(&early.thread);
 
-	return thread && process_owns(early.generation) && thread == thread_self() ? early.sample.time : 0;
+	return thread && process_owns(early.generation) && thread == thread_self()
+		       ? early.sample.time
+		       : 0;
 }
 
 /* `until` is the reading with which an early thread came to attach, and otherwise NULL. */
@@ -173,7 +175,10 @@ static void write_start(struct traced_thread *thread, const struct sample *until
 	if (until) {
 		writer_write_sample(&writer, &start, &early.sample);
 		if (thread->fields->breaks)
-			writer_write_sample(&writer, &(struct event){ .id = EVENT_COUNTER_BREAK, { thread->fields->breaks } }, until);
+			writer_write_sample(&writer,
+					    &(struct event){ .id = EVENT_COUNTER_BREAK,
+							     { thread->fields->breaks } },
+					    until);
 		writer_write_sample(&writer, &(struct event){ .id = EVENT_TRACER_BEGIN }, until);
 	} else {
 		writer_write(&writer, &start);

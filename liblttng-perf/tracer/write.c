@@ -221,7 +221,8 @@ bool writer_write(struct writer *writer, const struct event *event)
 	return written;
 }
 
-void writer_write_sample(struct writer *writer, const struct event *event, const struct sample *sample)
+void writer_write_sample(struct writer *writer, const struct event *event,
+			 const struct sample *sample)
 {
 	struct ring *ring = writer->thread->ring;
 	struct reading reading = { .sample = *sample };
@@ -264,4 +265,3 @@ void writer_announce(struct writer *writer, const struct loaded_object *object)
 	if (objects_describe(object, write_object, writer))
 		objects_remember(&writer->thread->objects, object, writer->epoch);
 }
-

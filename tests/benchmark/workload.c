@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Prints the nanoseconds that one operation takes. Built with -finstrument-functions, where only
- * probe() is instrumented; and with -DWITH_LIBRARY or -DWITH_PAPI for the operations that need them.
+ * probe() is instrumented; and with -DWITH_LIBRARY or -DWITH_PAPI for the operations that need
+ * them.
  */
 #include <pthread.h>
 #include <stdint.h>
@@ -32,13 +33,13 @@ PLAIN double now(void)
 	return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
 }
 
-#define TIMED(operations, statement)                               \
-	({                                                         \
-		double start = now();                              \
-                                                                   \
-		for (long i = 0; i < count; i++)                   \
-			statement;                                 \
-		(now() - start) / (double)(count * (operations));  \
+#define TIMED(operations, statement)                              \
+	({                                                        \
+		double start = now();                             \
+                                                                  \
+		for (long i = 0; i < count; i++)                  \
+			statement;                                \
+		(now() - start) / (double)(count * (operations)); \
 	})
 
 static __attribute__((noinline)) void probe(void)
@@ -124,13 +125,14 @@ PLAIN double counter_reads(void)
 	struct lttng_perf_context *context;
 	uint64_t values[8];
 
-	if (lttng_perf_context_create(counters, &context) || lttng_perf_context_read(context, values) ||
-	    values[0] == LTTNG_PERF_UNAVAILABLE)
+	if (lttng_perf_context_create(counters, &context) ||
+	    lttng_perf_context_read(context, values) || values[0] == LTTNG_PERF_UNAVAILABLE)
 		return -1;
 	return TIMED(1, lttng_perf_context_read(context, values));
 #elif defined(WITH_PAPI)
 	char *names = strdup(counters), *rest = names;
-	int set = PAPI_NULL, error = PAPI_library_init(PAPI_VER_CURRENT) < 0 || PAPI_create_eventset(&set);
+	int set = PAPI_NULL,
+	    error = PAPI_library_init(PAPI_VER_CURRENT) < 0 || PAPI_create_eventset(&set);
 	long long values[8];
 
 	while (rest && !error)

@@ -20,7 +20,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void write_files(const char *at, const char *end)
 {
-	static const char *const names[] = { "fuzzed/metadata", "fuzzed/stream-0", "fuzzed/.ring-0" };
+	static const char *const names[] = { "fuzzed/metadata", "fuzzed/stream-0",
+					     "fuzzed/.ring-0" };
 
 	mkdir("fuzzed", 0700);
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
@@ -29,7 +30,8 @@ static void write_files(const char *at, const char *end)
 		int fd;
 
 		unlink(names[i]);
-		if (size && ((fd = creat(names[i], 0600)) < 0 || write(fd, at, size) < 0 || close(fd)))
+		if (size &&
+		    ((fd = creat(names[i], 0600)) < 0 || write(fd, at, size) < 0 || close(fd)))
 			abort();
 		at = next ? next + strlen(SEPARATOR) : end;
 	}

@@ -3,7 +3,8 @@
  * Usage: torture SEED SECONDS
  *
  * Threads start, exit and are cancelled; contexts come and go; the process forks; and a storm of
- * signals traces and reads from its handlers. Prints how many events were written, in all processes.
+ * signals traces and reads from its handlers. Prints how many events were written, in all
+ * processes.
  */
 #include <poll.h>
 
@@ -28,7 +29,8 @@ static void tag(uint64_t value)
 
 static void region(uint32_t length)
 {
-	static const char name[] = "a name of which some end is used, so that records have every size";
+	static const char name[] =
+		"a name of which some end is used, so that records have every size";
 
 	regions(name + length % sizeof(name), 1);
 	__atomic_add_fetch(written, 2, __ATOMIC_RELAXED);
@@ -57,7 +59,8 @@ static void read_twice(struct lttng_perf_context *context)
 {
 	uint64_t before[3], after[3];
 
-	CHECK(!lttng_perf_context_read(context, before) && !lttng_perf_context_read(context, after));
+	CHECK(!lttng_perf_context_read(context, before) &&
+	      !lttng_perf_context_read(context, after));
 	for (unsigned int i = 0; i < lttng_perf_context_count(context); i++)
 		CHECK(after[i] >= before[i] || before[i] == LTTNG_PERF_UNAVAILABLE);
 }
@@ -96,7 +99,8 @@ static void *work(void *argument)
 	}
 	pthread_barrier_wait(&round->done_reading);
 #ifdef __SANITIZE_THREAD__
-	/* State made after a thread's destructors is freed on the kernel's word, which TSan cannot see. */
+	/* State made after a thread's destructors is freed on the kernel's word, which TSan cannot
+	 * see. */
 	block_storm();
 #endif
 	if (seed % 3 == 0) {
@@ -173,7 +177,8 @@ int main(int argc, char **argv)
 	arguments = argv + 1;
 	seed = (uint64_t)number(0);
 	end = clock_ns(CLOCK_MONOTONIC) + (uint64_t)number(1) * 1000000000;
-	written = mmap(NULL, sizeof(*written), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	written = mmap(NULL, sizeof(*written), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+		       -1, 0);
 	CHECK(!lttng_perf_context_create("task-clock,faults,cs", &lasting));
 	on_signal(SIGUSR1, on_storm, SA_RESTART);
 	on_signal(SIGUSR2, on_storm, SA_RESTART);

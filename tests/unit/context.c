@@ -38,9 +38,12 @@ static const struct {
 	const char *list;
 	int error;
 } refusals[] = {
-	{ "page-faults,faults", -EEXIST }, { "cs,perf:thread:context-switches", -EEXIST },
-	{ "faults,fualts", -ENOENT },	   { "faults,faults,fualts", -ENOENT },
-	{ " , ", -EINVAL },		   { "cycles:q", -EINVAL },
+	{ "page-faults,faults", -EEXIST },
+	{ "cs,perf:thread:context-switches", -EEXIST },
+	{ "faults,fualts", -ENOENT },
+	{ "faults,faults,fualts", -ENOENT },
+	{ " , ", -EINVAL },
+	{ "cycles:q", -EINVAL },
 	{ NULL, -EINVAL },
 };
 
@@ -52,7 +55,9 @@ START_TEST(a_failed_create_leaves_nothing)
 	ck_assert(g_file_get_contents("/proc/self/statm", &before, NULL, NULL));
 	for (int i = 0; i < 100; i++) {
 		errno = EDOM;
-		ck_assert(lttng_perf_context_create(refusals[_i].list, &context) == refusals[_i].error && errno == EDOM);
+		ck_assert(lttng_perf_context_create(refusals[_i].list, &context) ==
+				  refusals[_i].error &&
+			  errno == EDOM);
 	}
 	ck_assert(g_file_get_contents("/proc/self/statm", &after, NULL, NULL));
 	ck_assert_int_lt(strtol(after, NULL, 10) - strtol(before, NULL, 10), 100);
@@ -84,7 +89,8 @@ START_TEST(either_end_frees_a_threads_fields)
 	for (int round = 0; round < 30; round++) {
 		int held;
 
-		ck_assert_int_eq(lttng_perf_context_create("task-clock,faults,cpu-clock", &context), 0);
+		ck_assert_int_eq(lttng_perf_context_create("task-clock,faults,cpu-clock", &context),
+				 0);
 		ck_assert_int_eq(kernel_objects(), 0); /* nothing is opened before a read */
 		for (int i = 0; i < THREADS; i++)
 			pthread_create(&threads[i], NULL, read_and_wait, NULL);
@@ -146,7 +152,8 @@ START_TEST(values_never_go_back)
 {
 	uint64_t last[4] = { 0 }, values[4], backwards = 0;
 
-	ck_assert_int_eq(lttng_perf_context_create("task-clock,cs,faults,preemptions", &context), 0);
+	ck_assert_int_eq(lttng_perf_context_create("task-clock,cs,faults,preemptions", &context),
+			 0);
 	for (int i = 0; i < 300000; i++) {
 		lttng_perf_context_read(context, values);
 		for (int counter = 0; counter < 4; counter++) {

@@ -42,10 +42,14 @@ static void play_pmu(int signal, siginfo_t *info, void *context)
 
 static bool prepare(void)
 {
-	sigaction(SIGSEGV, &(struct sigaction){ .sa_sigaction = play_pmu, .sa_flags = SA_SIGINFO }, NULL);
+	sigaction(SIGSEGV, &(struct sigaction){ .sa_sigaction = play_pmu, .sa_flags = SA_SIGINFO },
+		  NULL);
 	for (int i = 0; i < 2; i++)
-		pages[i] = (struct perf_event_mmap_page){ .index = 1 + i, .pmc_width = WIDTH, .cap_user_rdpmc = 1,
-							  .time_enabled = 1000, .time_running = 1000 };
+		pages[i] = (struct perf_event_mmap_page){ .index = 1 + i,
+							  .pmc_width = WIDTH,
+							  .cap_user_rdpmc = 1,
+							  .time_enabled = 1000,
+							  .time_running = 1000 };
 	control_page_read(&pages[0], false);
 	return traps--;
 }
@@ -54,7 +58,11 @@ static bool prepare(void)
 
 static uint64_t count(void)
 {
-	return control_page_read(&pages[0], false).reading.count;
+	uint64_t full = control_page_read(&pages[0], false).reading.count, exact;
+
+	ck_assert(control_page_read_exact(&pages[0], &exact) && exact == full);
+	traps--;
+	return full;
 }
 
 /* The kernel starts a counter below zero, at minus its period, and keeps the rest in offset. */
@@ -90,6 +98,8 @@ START_TEST(retries_when_the_kernel_moves_the_event)
 	during_read = reschedule;
 	ck_assert_uint_eq(count(), 920);
 	ck_assert_int_eq(traps, 2);
+	during_read = reschedule;
+	ck_assert(!control_page_read_exact(&pages[0], &(uint64_t){ 0 }));
 }
 END_TEST
 
@@ -104,7 +114,8 @@ START_TEST(off_the_pmu_it_is_the_offset_and_only_enabled_time_passes)
 	pages[0].time_offset = 500; /* with a multiplier of 0, always 500 ns since the update */
 	page = control_page_read(&pages[0], false);
 	ck_assert(!traps && !page.on_pmu && page.times_current);
-	ck_assert(page.reading.count == 4242 && page.reading.enabled == 1500 && page.reading.running == 1000);
+	ck_assert(page.reading.count == 4242 && page.reading.enabled == 1500 &&
+		  page.reading.running == 1000);
 }
 END_TEST
 
@@ -133,7 +144,8 @@ static struct thread_fields *prepared_fields(unsigned int events)
 	return fields;
 }
 
-static uint64_t value_at(struct thread_fields *fields, uint64_t counted, uint64_t enabled, uint64_t running)
+static uint64_t value_at(struct thread_fields *fields, uint64_t counted, uint64_t enabled,
+			 uint64_t running)
 {
 	uint64_t value;
 

@@ -135,9 +135,11 @@ START_TEST(the_clock_follows_clock_monotonic)
 	ck_assert_int_eq(process_prepare(), 0);
 	clock_prepare();
 	for (int i = 0; i < 2000000; i++) {
-		uint64_t before = clock_monotonic(), now = clock_now(&clock), after = clock_monotonic();
+		uint64_t before = clock_monotonic(), now = clock_now(&clock),
+			 after = clock_monotonic();
 
-		strays += now < last || now + 10 * MICROSECOND < before || now > after + 10 * MICROSECOND;
+		strays += now < last || now + 10 * MICROSECOND < before ||
+			  now > after + 10 * MICROSECOND;
 		last = now;
 		if (i % 100000 == 0)
 			usleep((useconds_t)i / 100);

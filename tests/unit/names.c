@@ -31,9 +31,11 @@ static void prepare_tree(void)
 {
 	pmu_tracefs_root = pmu_sysfs_root = root = g_dir_make_tmp("lttng-perf-sysfs-XXXXXX", NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(tree); i++) {
-		g_autofree char *path = g_build_filename(root, tree[i][0], NULL), *folder = g_path_get_dirname(path);
+		g_autofree char *path = g_build_filename(root, tree[i][0], NULL),
+				*folder = g_path_get_dirname(path);
 
-		ck_assert(!g_mkdir_with_parents(folder, 0700) && g_file_set_contents(path, tree[i][1], -1, NULL));
+		ck_assert(!g_mkdir_with_parents(folder, 0700) &&
+			  g_file_set_contents(path, tree[i][1], -1, NULL));
 	}
 	ck_assert_int_eq(process_prepare(), 0);
 }
@@ -69,8 +71,10 @@ START_TEST(a_generic_event_covers_every_core_type)
 
 	ck_assert_int_eq(parse(_i ? "llc-load-misses:u" : "instructions:u", &field), 0);
 	ck_assert_uint_eq(field.code_count, 2);
-	ck_assert_uint_eq(min_u64(field.codes[0].config[0], field.codes[1].config[0]), core | config);
-	ck_assert_uint_eq(max_u64(field.codes[0].config[0], field.codes[1].config[0]), atom | config);
+	ck_assert_uint_eq(min_u64(field.codes[0].config[0], field.codes[1].config[0]),
+			  core | config);
+	ck_assert_uint_eq(max_u64(field.codes[0].config[0], field.codes[1].config[0]),
+			  atom | config);
 	ck_assert(field.codes[0].exclude_kernel && field.codes[1].exclude_kernel);
 }
 END_TEST
@@ -80,7 +84,8 @@ static const struct {
 	uint32_t type;
 	uint64_t config, config1;
 } encodings[] = {
-	{ "cpu_core/event=0x1c2,umask=16,inv/", "cpu_core/event=0x1c2,umask=16,inv/", 4, 0x1008010c2, 0 },
+	{ "cpu_core/event=0x1c2,umask=16,inv/", "cpu_core/event=0x1c2,umask=16,inv/", 4,
+	  0x1008010c2, 0 },
 	{ "CPU_core/Mem-Loads,ldlat=30/:U", "cpu_core/mem-loads,ldlat=30/u", 4, 0x1cd, 30 },
 	{ "perf:cpu:uncore_imc/config=7/", "cpu:uncore_imc/config=7/", 14, 7, 0 },
 	{ "R01C2:KU", "r01c2:uk", PERF_TYPE_RAW, 0x1c2, 0 },

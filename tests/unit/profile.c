@@ -5,7 +5,8 @@
 
 static int compare(const void *a, const void *b)
 {
-	return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
+	return (*(const uint64_t *)a > *(const uint64_t *)b) -
+	       (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
 START_TEST(percentiles_are_within_a_hundredth)
@@ -20,9 +21,11 @@ START_TEST(percentiles_are_within_a_hundredth)
 		histogram_add(&histogram, values[i] = random_number(&seed));
 	qsort(values, count, sizeof(*values), compare);
 	for (unsigned int percent = 1; percent <= 100; percent++) {
-		uint64_t exact = values[(count * percent + 99) / 100 - 1], given = histogram_percentile(&histogram, percent);
+		uint64_t exact = values[(count * percent + 99) / 100 - 1],
+			 given = histogram_percentile(&histogram, percent);
 
-		ck_assert_uint_le(max_u64(exact, given) - min_u64(exact, given), count <= 64 ? 0 : exact / 100);
+		ck_assert_uint_le(max_u64(exact, given) - min_u64(exact, given),
+				  count <= 64 ? 0 : exact / 100);
 	}
 	histogram_clear(&histogram);
 }
@@ -54,15 +57,19 @@ static struct amounts totals_of(const char *name)
 		stack_set_aside(&replay->stack);
 		g_clear_pointer(&replay, replay_end);
 	}
-	return amounts_of_total(profile, profile_span(profile, &(struct span_key){
-		.subject = profile_subject(profile, KIND_REGION, name, (struct code_place){ 0 }) }));
+	return amounts_of_total(
+		profile,
+		profile_span(profile, &(struct span_key){ .subject = profile_subject(
+								  profile, KIND_REGION, name,
+								  (struct code_place){ 0 }) }));
 }
 
 START_TEST(the_tracers_work_and_breaks_stay_out_of_the_totals)
 {
 	struct amounts outer;
 
-	begin_thread((const char *[]){ "page-faults", "cpu:cycles", NULL }, &(struct sample){ 0, { 0, 5000 } });
+	begin_thread((const char *[]){ "page-faults", "cpu:cycles", NULL },
+		     &(struct sample){ 0, { 0, 5000 } });
 	play(EVENT_REGION_BEGIN, "outer", 0, (struct sample){ 10, { 1, 5010 } });
 	play(EVENT_TRACER_BEGIN, NULL, 0, (struct sample){ 20, { 3, 5020 } });
 	play(EVENT_TRACER_END, NULL, 0, (struct sample){ 1020, { 53, 6020 } });
@@ -72,9 +79,11 @@ START_TEST(the_tracers_work_and_breaks_stay_out_of_the_totals)
 	play(EVENT_REGION_END, "outer", 0, (struct sample){ 1040, { 58, 90010 } });
 
 	outer = totals_of("outer");
-	ck_assert(outer.of[WALL].value == 30 && outer.of[1].value == 7 && outer.of[1].state == AMOUNT_KNOWN);
+	ck_assert(outer.of[WALL].value == 30 && outer.of[1].value == 7 &&
+		  outer.of[1].state == AMOUNT_KNOWN);
 	ck_assert(outer.of[2].state == AMOUNT_AT_LEAST && outer.of[2].value <= 20);
-	ck_assert(totals_of("inner").of[2].state == AMOUNT_KNOWN && totals_of("inner").of[2].value == 5);
+	ck_assert(totals_of("inner").of[2].state == AMOUNT_KNOWN &&
+		  totals_of("inner").of[2].value == 5);
 }
 END_TEST
 
@@ -95,13 +104,17 @@ START_TEST(ratios_follow_from_the_counters_present)
 	static const struct {
 		const char *name;
 		double value;
-	} expected[] = { { "ipc", 2 },		{ "branch-miss-percent", 5 }, { "branch-mpki", 10 },
-			 { "LLC-load-mpki", 3.5 }, { "cache-miss-percent:u", 25 } };
+	} expected[] = { { "ipc", 2 },
+			 { "branch-miss-percent", 5 },
+			 { "branch-mpki", 10 },
+			 { "LLC-load-mpki", 3.5 },
+			 { "cache-miss-percent:u", 25 } };
 	g_autoptr(GArray) ratios = NULL;
 	struct amounts work;
 
-	begin_thread((const char *[]){ "cycles", "instructions", "branches", "branch-misses", "LLC-load-misses",
-				       "cache-references:u", "cache-misses:u", NULL },
+	begin_thread((const char *[]){ "cycles", "instructions", "branches", "branch-misses",
+				       "LLC-load-misses", "cache-references:u", "cache-misses:u",
+				       NULL },
 		     &(struct sample){ 0 });
 	play(EVENT_REGION_BEGIN, "work", 0, (struct sample){ 0 });
 	play(EVENT_REGION_END, "work", 0, (struct sample){ 1, { 1000, 2000, 400, 20, 7, 8, 2 } });

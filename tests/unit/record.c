@@ -3,13 +3,16 @@
 #include "store/record.h"
 #include "unit.h"
 
-static void random_step(uint64_t *seed, const struct counter_layout *layout, struct event *event, struct sample *sample)
+static void random_step(uint64_t *seed, const struct counter_layout *layout, struct event *event,
+			struct sample *sample)
 {
 	bool small = random_number(seed) & 1;
 
 	*event = (struct event){ .id = *seed / 7 % EVENT_COUNT, .text = "a\0bc\0d" };
 	for (size_t i = 0; i < EVENT_NUMBERS_MAX && number_type_of(event->id, i); i++)
-		event->numbers[i] = random_number(seed) & UINT64_MAX >> (64 - 8 * number_size(number_type_of(event->id, i), !small));
+		event->numbers[i] =
+			random_number(seed) &
+			UINT64_MAX >> (64 - 8 * number_size(number_type_of(event->id, i), !small));
 	for (size_t i = 0; i < EVENT_STRINGS_MAX && event_types[event->id].strings[i]; i++)
 		event->text_length += strlen(event->text + event->text_length + !!i) + !!i;
 	sample->time += random_number(seed) % (small ? 1 << 24 : 1 << 26);
@@ -41,8 +44,8 @@ START_TEST(what_is_encoded_is_decoded)
 		compact += !(bytes[0] & RECORD_WIDE);
 
 		wrong += record_decode(bytes, size - 1, &layout, &decoded, &scratch) != 0;
-		wrong += record_decode(bytes, size, &layout, &decoded, &read) != size || decoded.id != event.id ||
-			 memcmp(&read, &written, sizeof(read)) != 0 ||
+		wrong += record_decode(bytes, size, &layout, &decoded, &read) != size ||
+			 decoded.id != event.id || memcmp(&read, &written, sizeof(read)) != 0 ||
 			 memcmp(decoded.numbers, event.numbers, sizeof(event.numbers)) != 0 ||
 			 memcmp(decoded.text, event.text, text_size(&event)) != 0;
 	}

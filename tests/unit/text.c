@@ -17,7 +17,9 @@ START_TEST(formats_as_snprintf_does)
 		struct text text = text_in(ours, size);
 		int length;
 
-#define SAMPLE "%d|%llu|%lld|%zx|%.*s|%c%%", (int)number, number, (long long)(0 - number), (size_t)number, i % 9, "abcdef", 'z'
+#define SAMPLE                                                                      \
+	"%d|%llu|%lld|%zx|%.*s|%c%%", (int)number, number, (long long)(0 - number), \
+		(size_t)number, i % 9, "abcdef", 'z'
 		text_printf(&text, SAMPLE);
 		length = snprintf(theirs, size, SAMPLE);
 		ck_assert_str_eq(ours, theirs);
@@ -45,9 +47,17 @@ static const struct {
 	const char *typed;
 	uint64_t bytes; /* 0 if refused */
 } sizes[] = {
-	{ "65536", 65536 }, { "256K", 256 * KIB }, { " 2 gb ", 2 * GIB }, { "1.5MiB,", 1536 * KIB },
-	{ "1T", 1024 * GIB }, { "1K", 0 },	   { "-1M", 0 },	  { "M", 0 },
-	{ "1,5M", 0 },	      { "1e9", 0 },	   { "99999999999999999999G", 0 },
+	{ "65536", 65536 },
+	{ "256K", 256 * KIB },
+	{ " 2 gb ", 2 * GIB },
+	{ "1.5MiB,", 1536 * KIB },
+	{ "1T", 1024 * GIB },
+	{ "1K", 0 },
+	{ "-1M", 0 },
+	{ "M", 0 },
+	{ "1,5M", 0 },
+	{ "1e9", 0 },
+	{ "99999999999999999999G", 0 },
 };
 
 START_TEST(reads_sizes)
@@ -87,7 +97,8 @@ START_TEST(dates_the_output_as_strftime_does)
 
 		now = time(NULL);
 		output_path(NULL, "a b", &path);
-		ck_assert(strftime(theirs, sizeof(theirs), "/lttng-perf-a_b-%Y%m%d-%H%M%S", gmtime_r(&now, &date)));
+		ck_assert(strftime(theirs, sizeof(theirs), "/lttng-perf-a_b-%Y%m%d-%H%M%S",
+				   gmtime_r(&now, &date)));
 	} while (time(NULL) != now);
 	ck_assert_str_eq(strrchr(ours, '/'), theirs);
 }

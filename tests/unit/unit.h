@@ -16,12 +16,12 @@ void add_control_page_tests(TCase *tests);
 void add_record_tests(TCase *tests);
 void add_profile_tests(TCase *tests);
 
-#define SKIP_UNLESS(condition, reason)                              \
-	do {                                                        \
-		if (!(condition)) {                                 \
+#define SKIP_UNLESS(condition, reason)                                \
+	do {                                                          \
+		if (!(condition)) {                                   \
 			printf("skipped %s: %s\n", __func__, reason); \
-			return;                                     \
-		}                                                   \
+			return;                                       \
+		}                                                     \
 	} while (0)
 
 /* Seeded, and of every magnitude. */

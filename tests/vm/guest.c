@@ -22,8 +22,7 @@
 #define NOBODY 65534
 #define UNAVAILABLE LTTNG_PERF_UNAVAILABLE
 /* Ten spellings of events that the emulated PMU counts. It has six counters, and one for cycles. */
-#define TEN_EVENTS                                                                                   \
-	"instructions,instructions:u,instructions:uk,r8,r8:u,r8:uk,r08,r08:u,r08:uk,r008"
+#define TEN_EVENTS "instructions,instructions:u,instructions:uk,r8,r8:u,r8:uk,r08,r08:u,r08:uk,r008"
 
 static void put(const char *path, const char *value)
 {
@@ -73,8 +72,11 @@ static bool source_is(unsigned int index, const char *source)
 /* An event of our own, read by read(): the truth to compare with. */
 static int open_event(uint32_t type, uint64_t config, bool pinned)
 {
-	struct perf_event_attr attributes = { .size = sizeof(attributes), .type = type, .config = config,
-					      .exclude_kernel = type == PERF_TYPE_HARDWARE, .pinned = pinned };
+	struct perf_event_attr attributes = { .size = sizeof(attributes),
+					      .type = type,
+					      .config = config,
+					      .exclude_kernel = type == PERF_TYPE_HARDWARE,
+					      .pinned = pinned };
 	int fd = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, 0);
 
 	CHECK(fd >= 0);
@@ -96,7 +98,8 @@ static int perf_descriptors(int *last)
 
 	for (int fd = 0; fd < 1024; fd++) {
 		snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-		if (readlink(path, target, sizeof(target)) >= 23 && !memcmp(target, "anon_inode:[perf_event]", 23)) {
+		if (readlink(path, target, sizeof(target)) >= 23 &&
+		    !memcmp(target, "anon_inode:[perf_event]", 23)) {
 			found++;
 			*last = fd;
 		}
@@ -125,7 +128,8 @@ static void check_known_loop(void)
 	uint64_t small = beyond_loop(1000), large = beyond_loop(500000);
 
 	printf("the reader's own instructions: %lu and %lu\n", small, large);
-	CHECK(small < 2000 && large + 100 > small && large < small + 100);
+	/* By system call, a read after a pause also anchors the clock afresh. */
+	CHECK(source_is(0, "rdpmc") ? small < 1000 && large == small : small < 1500 && large < 1500);
 }
 
 static void known_loop(void)
@@ -165,7 +169,7 @@ static void across_wraps(void)
 		CHECK(before <= group[3] && group[3] <= sample());
 		for (int i = 0; i < 50; i++) {
 			before = values[0];
-			loop(200000);
+			loop(50000);
 			CHECK(sample() > before && values[0] - before < 100000000);
 		}
 	}
@@ -175,7 +179,8 @@ static void user_access_off(void)
 {
 	put(USER_ACCESS, "0");
 	count("instructions:u,cycles:u");
-	CHECK(source_is(0, "syscall") && perf_descriptors(&(int){ 0 }) == 1); /* one group, one read */
+	CHECK(source_is(0, "syscall") &&
+	      perf_descriptors(&(int){ 0 }) == 1); /* one group, one read */
 	check_known_loop();
 }
 
@@ -196,7 +201,7 @@ static void user_access_switched_off_in_mid_run(void)
 
 static void multiplexing(void)
 {
-	const uint64_t rounds = 40000, steps = 4000;
+	const uint64_t rounds = 40000, steps = 2000;
 	uint64_t last[10] = { 0 };
 
 	count(TEN_EVENTS);
@@ -204,15 +209,18 @@ static void multiplexing(void)
 		loop(rounds);
 		sample();
 		for (int i = 0; i < 10; i++) {
-			CHECK(values[i] == UNAVAILABLE ? !last[i] : values[i] >= last[i] && values[i]);
+			CHECK(values[i] == UNAVAILABLE ? !last[i]
+						       : values[i] >= last[i] && values[i]);
 			last[i] = values[i] == UNAVAILABLE ? 0 : values[i];
 		}
 	}
 	for (unsigned int i = 0; i < 10; i++) {
 		double share = (double)last[i] / (double)(2 * rounds * steps);
 
-		printf("%s: %.3f of the truth, with coverage %.2f\n", info(i).name, share, info(i).coverage);
-		CHECK(share > 0.93 && share < 1.15 && info(i).coverage > 0.3 && info(i).coverage < 0.7);
+		printf("%s: %.3f of the truth, with coverage %.2f\n", info(i).name, share,
+		       info(i).coverage);
+		CHECK(share > 0.93 && share < 1.15 && info(i).coverage > 0.3 &&
+		      info(i).coverage < 0.7);
 	}
 }
 
@@ -285,7 +293,8 @@ static void ordinary_user_at_paranoid_3(void)
 	touch(fresh_pages(1), 1);
 	faults = sample();
 	touch(memory, 100);
-	CHECK(sample() - faults == 100 && source_is(0, "rusage") && source_is(1, "rusage") && values[1]);
+	CHECK(sample() - faults == 100 && source_is(0, "rusage") && source_is(1, "rusage") &&
+	      values[1]);
 	for (unsigned int i = 2; i < 5; i++)
 		CHECK(values[i] == UNAVAILABLE && info(i).error == EACCES);
 }
@@ -310,7 +319,8 @@ static void *rival(void *unused)
 static void mapped_reads_agree_with_read(void)
 {
 	static const uint64_t configs[] = { PERF_COUNT_SW_TASK_CLOCK, PERF_COUNT_SW_PAGE_FAULTS,
-					    PERF_COUNT_SW_CONTEXT_SWITCHES, PERF_COUNT_SW_CPU_MIGRATIONS };
+					    PERF_COUNT_SW_CONTEXT_SWITCHES,
+					    PERF_COUNT_SW_CPU_MIGRATIONS };
 	uint64_t ours[4], kernels[4];
 	pthread_t other = start_thread(rival, NULL);
 	int fds[4];
@@ -338,7 +348,8 @@ static void mapped_reads_agree_with_read(void)
 	for (unsigned int i = 0; i < 4; i++) {
 		printf("%s: %lu by page, %lu by read()\n", info(i).name, ours[i], kernels[i]);
 		CHECK(source_is(i, "page") && ours[i] >= 29);
-		CHECK(i ? ours[i] == kernels[i] : labs((long)(ours[i] - kernels[i])) < (long)kernels[i] / 200);
+		CHECK(i ? ours[i] == kernels[i]
+			: labs((long)(ours[i] - kernels[i])) < (long)kernels[i] / 200);
 	}
 	CHECK(values[4] > 0);
 }
@@ -352,7 +363,8 @@ static void *read_on_any_cpu(void *unused)
 	CPU_SET(0, &both);
 	CPU_SET(1, &both);
 	while (!__atomic_load_n(&stop, __ATOMIC_RELAXED)) {
-		CHECK(!sched_setaffinity(0, sizeof(both), &both) && !lttng_perf_context_read(context, &now));
+		CHECK(!sched_setaffinity(0, sizeof(both), &both) &&
+		      !lttng_perf_context_read(context, &now));
 		/* Two values in a row are of one living event, so they rise. */
 		CHECK(now == UNAVAILABLE || last == UNAVAILABLE || now > last);
 		last = now;
@@ -380,7 +392,8 @@ static void hotplug(void)
 		while ((before = sample()) == UNAVAILABLE)
 			CHECK(++waits < 100 && !usleep(500));
 		loop(50000);
-		CHECK(sample() != UNAVAILABLE && values[0] >= before + 100000 && perf_descriptors(&fd) == 2);
+		CHECK(sample() != UNAVAILABLE && values[0] >= before + 100000 &&
+		      perf_descriptors(&fd) == 2);
 		run_on_cpu(0);
 		CHECK(sample() == UNAVAILABLE); /* it is another CPU's count */
 		put(CPU1_ONLINE, "0");
@@ -403,7 +416,7 @@ static void workload(void)
 
 	for (int i = 0; i < 10; i++) {
 		lttng_perf_region_begin("loop");
-		loop(10000000);
+		loop(5000000);
 		lttng_perf_region_end("loop");
 	}
 	faulting_region("faults", 50);
@@ -458,11 +471,22 @@ static void traces(void)
 }
 
 static const struct scenario checks[] = {
-	SCENARIO(known_loop), SCENARIO(no_system_call), SCENARIO(across_wraps), SCENARIO(user_access_off),
-	SCENARIO(user_access_switched_off_in_mid_run), SCENARIO(multiplexing), SCENARIO(pinned_failure),
-	SCENARIO(group_that_never_runs), SCENARIO(forked_child), SCENARIO(closed_descriptors),
-	SCENARIO(ordinary_user_at_paranoid_3), SCENARIO(ordinary_user_at_paranoid_2),
-	SCENARIO(mapped_reads_agree_with_read), SCENARIO(hotplug), SCENARIO(traces), { 0 },
+	SCENARIO(known_loop),
+	SCENARIO(no_system_call),
+	SCENARIO(across_wraps),
+	SCENARIO(user_access_off),
+	SCENARIO(user_access_switched_off_in_mid_run),
+	SCENARIO(multiplexing),
+	SCENARIO(pinned_failure),
+	SCENARIO(group_that_never_runs),
+	SCENARIO(forked_child),
+	SCENARIO(closed_descriptors),
+	SCENARIO(ordinary_user_at_paranoid_3),
+	SCENARIO(ordinary_user_at_paranoid_2),
+	SCENARIO(mapped_reads_agree_with_read),
+	SCENARIO(hotplug),
+	SCENARIO(traces),
+	{ 0 },
 };
 
 static void run_check(const struct scenario *each)
@@ -489,9 +513,11 @@ int main(int argc, char **argv)
 		return run_scenario((const struct scenario[]){ SCENARIO(workload), { 0 } }, argv);
 	/* It changes sysctls and CPUs, which is for the guest alone. */
 	CHECK(getpid() == 1);
-	CHECK(!mount("proc", "/proc", "proc", 0, NULL) && !mount("sysfs", "/sys", "sysfs", 0, NULL));
+	CHECK(!mount("proc", "/proc", "proc", 0, NULL) &&
+	      !mount("sysfs", "/sys", "sysfs", 0, NULL));
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	for (const struct scenario *each = checks; each->name; each++)
-		run_check(each);
+		if ((each->run == across_wraps) == !!getenv("FAST_CYCLES"))
+			run_check(each);
 	return reboot(RB_POWER_OFF);
 }

@@ -9,7 +9,7 @@ from harness import BUILD, CLEAN_ENV, CLI, SCRATCH, SOURCE, TESTS, Case
 
 DOWNLOADS = BUILD / "vm"
 CHECKS = re.findall(r"SCENARIO\((\w+)\),(?! \{ 0 \} \})", (TESTS / "vm/guest.c").read_text())
-LOOP = 10 * 2 * 10_000_000
+LOOP = 10 * 2 * 5_000_000
 
 
 def run(*command, **options):
@@ -51,31 +51,28 @@ def initrd():
     return SCRATCH / "initrd"
 
 
+def boot(kernel, shift, setting):
+    """An instruction takes 2**shift cycles."""
+    return run("timeout", "300", "qemu-system-aarch64", "-accel", "tcg", "-M", "virt",
+               "-cpu", "cortex-a57", "-smp", "2", "-m", "256", "-nic", "none", "-display", "none",
+               "-monitor", "none", "-serial", "stdio", "-no-reboot",
+               "-icount", f"shift={shift},sleep=off", "-kernel", kernel, "-initrd", initrd(),
+               "-append", f"console=ttyAMA0 quiet loglevel=2 panic=-1 {setting}",
+               stdin=subprocess.DEVNULL, text=True, errors="replace")
+
+
 @functools.cache
 def consoles():
-    """Boots every kernel, side by side."""
-    guests = {}
-    for kernel in sorted(downloads().glob("boot/vmlinuz-*")):
-        with open(SCRATCH / kernel.name, "w") as console:
-            guests[kernel.name] = subprocess.Popen([
-                "timeout", "400", "qemu-system-aarch64", "-accel", "tcg", "-M", "virt",
-                "-cpu", "cortex-a57", "-smp", "2", "-m", "256", "-nic", "none", "-display", "none",
-                "-monitor", "none", "-serial", "stdio", "-no-reboot", "-icount", "shift=0,sleep=off",
-                "-kernel", kernel, "-initrd", initrd(),
-                "-append", "console=ttyAMA0 quiet loglevel=2 panic=-1"],
-                stdin=subprocess.DEVNULL, stdout=console, stderr=subprocess.STDOUT)
-    for guest in guests.values():
-        guest.wait()
-    return {name: (SCRATCH / name).read_text(errors="replace") for name in guests}
+    """Wrapping a counter takes billions of cycles, so that has a boot with slow instructions."""
+    return {kernel.name: boot(kernel, 0, "") + boot(kernel, 7, "FAST_CYCLES=1")
+            for kernel in sorted(downloads().glob("boot/vmlinuz-*"))}
 
 
 class Guest(Case):
     def check(self, name):
-        self.assertTrue(consoles())
+        self.assertTrue(consoles(), "no kernel was downloaded")
         for kernel, console in consoles().items():
             said = re.sub(r"^FILE .*\n", "", console, flags=re.M)
-            own = said.split(f"RESULT {name} ")[0].split("RESULT ")[-1].partition("\n")[2]
-            print(f"\n[{kernel}]", own.strip(), end=" ", flush=True)
             self.assertTrue(f"RESULT {name} ok" in said, f"{kernel}:\n{said}")
 
     def reports(self, name):

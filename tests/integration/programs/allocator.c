@@ -26,7 +26,8 @@ void *memalign(size_t alignment, size_t size)
 	if (context)
 		CHECK(!lttng_perf_context_read(context, &faults));
 	if (!heap)
-		heap = next = mmap(NULL, HEAP_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+		heap = next = mmap(NULL, HEAP_SIZE, PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	block = next + HEADER;
 	block += -(uintptr_t)block % alignment;
 	next = block + size;

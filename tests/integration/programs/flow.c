@@ -96,7 +96,8 @@ static void swaps(void)
 {
 	for (int i = 0; i < 2; i++) {
 		getcontext(&coroutines[i]);
-		coroutines[i].uc_stack = (stack_t){ .ss_sp = fresh_pages(16), .ss_size = 16 * (size_t)getpagesize() };
+		coroutines[i].uc_stack = (stack_t){ .ss_sp = fresh_pages(16),
+						    .ss_size = 16 * (size_t)getpagesize() };
 		coroutines[i].uc_link = &scheduler;
 		makecontext(&coroutines[i], (void (*)(void))coroutine, 1, i);
 	}
@@ -147,4 +148,5 @@ static void plugins(void)
 	}
 }
 
-MAIN(SCENARIO(calls), SCENARIO(recursion), SCENARIO(jumps), SCENARIO(swaps), SCENARIO(unbalanced), SCENARIO(plugins))
+MAIN(SCENARIO(calls), SCENARIO(recursion), SCENARIO(jumps), SCENARIO(swaps), SCENARIO(unbalanced),
+     SCENARIO(plugins))

@@ -25,8 +25,10 @@ static void accounted(const char *name, void (*work)(void))
 	wall = clock_ns(CLOCK_MONOTONIC) - wall;
 	cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu;
 	after = usage();
-	printf("{\"name\": \"%s\", \"wall\": %lu, \"cpu\": %lu, \"voluntary\": %ld, \"preemptions\": %ld}\n", name, wall,
-	       cpu, after.ru_nvcsw - before.ru_nvcsw, after.ru_nivcsw - before.ru_nivcsw);
+	printf("{\"name\": \"%s\", \"wall\": %lu, \"cpu\": %lu, \"voluntary\": %ld, "
+	       "\"preemptions\": %ld}\n",
+	       name, wall, cpu, after.ru_nvcsw - before.ru_nvcsw,
+	       after.ru_nivcsw - before.ru_nivcsw);
 }
 
 static void naps(void)
@@ -197,7 +199,8 @@ static void *busy(void *unused)
 static void churn(void)
 {
 	for (int round = 0; round < 100; round++) {
-		pthread_t pair[] = { start_thread(worker, (void *)"left"), start_thread(worker, (void *)"right") };
+		pthread_t pair[] = { start_thread(worker, (void *)"left"),
+				     start_thread(worker, (void *)"right") };
 
 		join(pair[0]);
 		join(pair[1]);
@@ -278,8 +281,9 @@ static void context(void)
 		if (after[i] == LTTNG_PERF_UNAVAILABLE)
 			printf("{\"name\": \"%s\", \"gain\": null}\n", info.name);
 		else
-			printf("{\"name\": \"%s\", \"gain\": %lu, \"source\": \"%s\", \"scope\": \"%s\"}\n", info.name,
-			       after[i] - before[i], info.source, info.scope);
+			printf("{\"name\": \"%s\", \"gain\": %lu, \"source\": \"%s\", \"scope\": "
+			       "\"%s\"}\n",
+			       info.name, after[i] - before[i], info.source, info.scope);
 	}
 	lttng_perf_context_destroy(counters);
 }
@@ -292,6 +296,7 @@ static void counted_loop(void)
 	lttng_perf_region_end("loop");
 }
 
-MAIN(SCENARIO(basics), SCENARIO(kernel_faults), SCENARIO(preempted), SCENARIO(overflow), SCENARIO(migrations),
-     SCENARIO(empty_regions), SCENARIO(many_regions), SCENARIO(named), SCENARIO(distinct_names), SCENARIO(timestamps), SCENARIO(churn),
-     SCENARIO(alive_at_exit), SCENARIO(events_switched_off), SCENARIO(context), SCENARIO(counted_loop))
+MAIN(SCENARIO(basics), SCENARIO(kernel_faults), SCENARIO(preempted), SCENARIO(overflow),
+     SCENARIO(migrations), SCENARIO(empty_regions), SCENARIO(many_regions), SCENARIO(named),
+     SCENARIO(distinct_names), SCENARIO(timestamps), SCENARIO(churn), SCENARIO(alive_at_exit),
+     SCENARIO(events_switched_off), SCENARIO(context), SCENARIO(counted_loop))

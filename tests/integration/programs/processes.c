@@ -41,7 +41,8 @@ static pid_t make_child(void)
 	if (argument_is(0, "clone"))
 		return clone(cloned, fresh_pages(64) + 64 * 4096L, SIGCHLD, NULL);
 	if (argument_is(0, "clone-vm"))
-		return clone(borrows_memory, fresh_pages(64) + 64 * 4096L, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+		return clone(borrows_memory, fresh_pages(64) + 64 * 4096L,
+			     CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
 	if (argument_is(0, "posix_spawn"))
 		CHECK(!posix_spawn(&child, "/proc/self/exe", NULL, NULL, argv, environ));
 	else if (!(child = vfork())) /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
@@ -85,7 +86,8 @@ static void children(void)
 			child_work();
 			CHECK(!lttng_perf_context_read(context, &before));
 			touch(memory, 40);
-			CHECK(!lttng_perf_context_read(context, &after) && after - before >= 40 && after - before < 45);
+			CHECK(!lttng_perf_context_read(context, &after) && after - before >= 40 &&
+			      after - before < 45);
 			lttng_perf_context_destroy(context);
 			_exit(0);
 		}
@@ -284,6 +286,7 @@ static void awaits_signal(void)
 	pause();
 }
 
-MAIN(SCENARIO(child_work), SCENARIO(children), SCENARIO(handler_forks), SCENARIO(silent_children), SCENARIO(daemonizes), SCENARIO(execs),
-     SCENARIO(main_exits_first), SCENARIO(stays_single_threaded), SCENARIO(exits_while_others_write), SCENARIO(dies),
+MAIN(SCENARIO(child_work), SCENARIO(children), SCENARIO(handler_forks), SCENARIO(silent_children),
+     SCENARIO(daemonizes), SCENARIO(execs), SCENARIO(main_exits_first),
+     SCENARIO(stays_single_threaded), SCENARIO(exits_while_others_write), SCENARIO(dies),
      SCENARIO(dies_in_handler), SCENARIO(on_request), SCENARIO(awaits_signal))

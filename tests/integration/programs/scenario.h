@@ -60,7 +60,10 @@ HELPER int run_scenario(const struct scenario *scenario, char **argv)
 	return 0;
 }
 
-#define SCENARIO(name) { #name, name }
+#define SCENARIO(name)      \
+	{                   \
+#name, name \
+	}
 #define MAIN(...)                                                                  \
 	__attribute__((no_instrument_function)) int main(int argc, char **argv)    \
 	{                                                                          \
@@ -89,14 +92,16 @@ HELPER uint64_t clock_ns(clockid_t clock)
 
 HELPER void spin_ms(uint64_t milliseconds)
 {
-	for (uint64_t end = clock_ns(CLOCK_MONOTONIC) + milliseconds * 1000000; clock_ns(CLOCK_MONOTONIC) < end;)
+	for (uint64_t end = clock_ns(CLOCK_MONOTONIC) + milliseconds * 1000000;
+	     clock_ns(CLOCK_MONOTONIC) < end;)
 		;
 }
 
 HELPER char *fresh_pages(size_t count)
 {
 	size_t size = count * (size_t)getpagesize();
-	char *memory = (char *)mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *memory = (char *)mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+				    -1, 0);
 
 	CHECK(memory != MAP_FAILED);
 	madvise(memory, size, MADV_NOHUGEPAGE);

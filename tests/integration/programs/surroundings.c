@@ -35,14 +35,16 @@ static void replaces_descriptors(void)
 	struct stat status;
 
 	CHECK(!ftruncate(file, 4096));
-	CHECK(!lttng_perf_context_create("page-faults", &context) && !lttng_perf_context_read(context, &before));
+	CHECK(!lttng_perf_context_create("page-faults", &context) &&
+	      !lttng_perf_context_read(context, &before));
 	faulting_region("before", 30);
 	lttng_perf_region_begin("across");
 	touch(memory, 30);
 	take_every_descriptor(file);
 	touch(memory + 30L * getpagesize(), 30);
 	lttng_perf_region_end("across");
-	CHECK(!lttng_perf_context_read(context, &after) && after != LTTNG_PERF_UNAVAILABLE && after - before >= 90);
+	CHECK(!lttng_perf_context_read(context, &after) && after != LTTNG_PERF_UNAVAILABLE &&
+	      after - before >= 90);
 	regions("many", 50000);
 	faulting_region("after", 30);
 	lttng_perf_context_destroy(context);
@@ -68,7 +70,8 @@ static void races_for_descriptors(void)
 	pthread_t emitter = start_thread(emit_until_stopped, &count);
 	struct stat status;
 
-	for (uint64_t end = clock_ns(CLOCK_MONOTONIC) + 300000000; clock_ns(CLOCK_MONOTONIC) < end;) {
+	for (uint64_t end = clock_ns(CLOCK_MONOTONIC) + 300000000;
+	     clock_ns(CLOCK_MONOTONIC) < end;) {
 		int fd;
 
 		close_range(3, ~0U, 0);
@@ -169,7 +172,8 @@ static void drops_root(void)
 {
 	regions("root", 10);
 	CHECK(!setgroups(0, NULL) && !setgid(NOBODY));
-	CHECK(!(argument_is(0, "setuid") ? setuid(NOBODY) : syscall(SYS_setresuid, NOBODY, NOBODY, NOBODY)));
+	CHECK(!(argument_is(0, "setuid") ? setuid(NOBODY)
+					 : syscall(SYS_setresuid, NOBODY, NOBODY, NOBODY)));
 	carry_on();
 }
 
@@ -186,7 +190,8 @@ static void refuse_perf_event_open(unsigned int error)
 	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, filter }));
 }
 
-/* Like a container: refuses perf_event_open with an errno, and then runs a command or carries on. */
+/* Like a container: refuses perf_event_open with an errno, and then runs a command or carries on.
+ */
 static void confined(void)
 {
 	refuse_perf_event_open((unsigned int)number(0));
@@ -209,6 +214,6 @@ static void reuses_standard_error(void)
 	regions("many", 100000);
 }
 
-MAIN(SCENARIO(replaces_descriptors), SCENARIO(races_for_descriptors), SCENARIO(own_descriptors), SCENARIO(crowd),
-     SCENARIO(no_free_descriptor), SCENARIO(changes_folder), SCENARIO(drops_root), SCENARIO(confined),
-     SCENARIO(removes_trace), SCENARIO(reuses_standard_error))
+MAIN(SCENARIO(replaces_descriptors), SCENARIO(races_for_descriptors), SCENARIO(own_descriptors),
+     SCENARIO(crowd), SCENARIO(no_free_descriptor), SCENARIO(changes_folder), SCENARIO(drops_root),
+     SCENARIO(confined), SCENARIO(removes_trace), SCENARIO(reuses_standard_error))

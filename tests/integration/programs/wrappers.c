@@ -29,10 +29,12 @@ static void files(void)
 	CHECK(open("file", read_only) >= 0);
 	CHECK(write(fd, byte, 1) == 1 && writev(fd, &part, 1) == 1);
 	CHECK(pwrite(fd, "y", 1, (off_t)5 << 30) == 1 && pwritev(fd, &part, 1, 2) == 1);
-	CHECK(read(again, byte, one) == 1 && readv(again, &part, 1) == 1 && preadv(fd, &part, 1, 0) == 1);
+	CHECK(read(again, byte, one) == 1 && readv(again, &part, 1) == 1 &&
+	      preadv(fd, &part, 1, 0) == 1);
 	CHECK(pread(fd, byte, one, (off_t)5 << 30) == 1 && byte[0] == 'y');
 	CHECK(!ftruncate(fd, 0) && !fsync(fd) && !fdatasync(fd) && !flock(fd, LOCK_EX));
-	CHECK((stream = fopen("file", "w")) && fputs("z", stream) >= 0 && !fflush(stream) && !fclose(stream));
+	CHECK((stream = fopen("file", "w")) && fputs("z", stream) >= 0 && !fflush(stream) &&
+	      !fclose(stream));
 }
 
 static void sockets(void)
@@ -46,13 +48,17 @@ static void sockets(void)
 	struct pollfd ready[1];
 
 	CHECK(!bind(server, (void *)&address, sizeof(address)) && !listen(server, 1));
-	CHECK(!connect(client, (void *)&address, sizeof(address)) && (peer = accept(server, NULL, NULL)) >= 0);
-	CHECK(send(client, byte, 1, 0) == 1 && sendto(client, byte, 1, 0, NULL, 0) == 1 && sendmsg(client, &message, 0) == 1);
+	CHECK(!connect(client, (void *)&address, sizeof(address)) &&
+	      (peer = accept(server, NULL, NULL)) >= 0);
+	CHECK(send(client, byte, 1, 0) == 1 && sendto(client, byte, 1, 0, NULL, 0) == 1 &&
+	      sendmsg(client, &message, 0) == 1);
 	ready[0] = (struct pollfd){ peer, POLLIN, 0 };
 	CHECK(poll(ready, one, 0) == 1 && ppoll(ready, one, NULL, NULL) == 1);
 	CHECK(!select(0, NULL, NULL, NULL, &(struct timeval){ 0 }));
-	CHECK(!epoll_ctl(poller, EPOLL_CTL_ADD, peer, &event) && epoll_wait(poller, &event, 1, 0) == 1);
-	CHECK(recv(peer, byte, one, 0) == 1 && recvfrom(peer, byte, one, 0, NULL, NULL) == 1 && recvmsg(peer, &message, 0) == 1);
+	CHECK(!epoll_ctl(poller, EPOLL_CTL_ADD, peer, &event) &&
+	      epoll_wait(poller, &event, 1, 0) == 1);
+	CHECK(recv(peer, byte, one, 0) == 1 && recvfrom(peer, byte, one, 0, NULL, NULL) == 1 &&
+	      recvmsg(peer, &message, 0) == 1);
 	unlink("socket");
 }
 
@@ -65,7 +71,8 @@ static void one_of_each(void)
 	umask(0);
 	files();
 	sockets();
-	CHECK(!sleep(0) && !usleep(1) && !nanosleep(&moment, NULL) && !clock_nanosleep(CLOCK_MONOTONIC, 0, &moment, NULL));
+	CHECK(!sleep(0) && !usleep(1) && !nanosleep(&moment, NULL) &&
+	      !clock_nanosleep(CLOCK_MONOTONIC, 0, &moment, NULL));
 	child = fork();
 	if (!child)
 		_exit(0);
@@ -132,7 +139,8 @@ static NOINLINE void contended(void)
 	thread = start_thread(holder, NULL);
 	pthread_barrier_wait(&barrier);
 	enter_stage(1);
-	CHECK(!pthread_mutex_lock(&mutex) && !pthread_mutex_unlock(&mutex)); /* the contended call site */
+	CHECK(!pthread_mutex_lock(&mutex) &&
+	      !pthread_mutex_unlock(&mutex)); /* the contended call site */
 	enter_stage(2);
 	CHECK(!pthread_rwlock_rdlock(&rwlock) && !pthread_rwlock_unlock(&rwlock));
 	enter_stage(3);
@@ -183,10 +191,13 @@ static void mutex_kinds(void)
 
 	CHECK(pthread_rwlock_timedrdlock(&rwlock, &invalid) == EINVAL);
 	CHECK(pthread_mutex_clocklock(&mutex, CLOCK_BOOTTIME, &past) == EINVAL);
-	CHECK(!pthread_mutex_timedlock(&mutex, &past) && pthread_mutex_timedlock(&mutex, &past) == ETIMEDOUT);
+	CHECK(!pthread_mutex_timedlock(&mutex, &past) &&
+	      pthread_mutex_timedlock(&mutex, &past) == ETIMEDOUT);
 	CHECK(pthread_cond_timedwait(&condition, &mutex, &past) == ETIMEDOUT);
-	CHECK(!sem_init(&semaphore, 0, 1) && sem_timedwait(&semaphore, &invalid) == -1 && errno == EINVAL);
-	CHECK(!sem_timedwait(&semaphore, &past) && sem_timedwait(&semaphore, &past) == -1 && errno == ETIMEDOUT);
+	CHECK(!sem_init(&semaphore, 0, 1) && sem_timedwait(&semaphore, &invalid) == -1 &&
+	      errno == EINVAL);
+	CHECK(!sem_timedwait(&semaphore, &past) && sem_timedwait(&semaphore, &past) == -1 &&
+	      errno == ETIMEDOUT);
 }
 
 #ifdef __x86_64__
@@ -218,7 +229,8 @@ static void *keeps_errno(void *unused)
 	for (int i = 0; i < 30000; i++) {
 		errno = EDOM;
 		regions("region", 1);
-		CHECK(!sem_post(&semaphore) && !sem_wait(&semaphore) && !poll(NULL, 0, 0) && errno == EDOM);
+		CHECK(!sem_post(&semaphore) && !sem_wait(&semaphore) && !poll(NULL, 0, 0) &&
+		      errno == EDOM);
 		CHECK(read(-1, &byte, 1) == -1 && errno == EBADF);
 	}
 	return unused;
@@ -238,7 +250,8 @@ static void errno_and_signals(void)
 	sigpending(&pending);
 	for (int signal = 1; signal < 32; signal++)
 		CHECK(!sigismember(&mask, signal) && !sigismember(&pending, signal) &&
-		      !sigaction(signal, NULL, &action) && (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN));
+		      !sigaction(signal, NULL, &action) &&
+		      (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN));
 }
 
 static int pipe_ends[2];
@@ -272,7 +285,8 @@ static void *cancelled(void *how)
 	} else {
 		pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL); /* NOLINT(cert-pos47-c) */
 		reached = 1;
-		regions("a long name, so that the ring fills and drains as often as it can", FOR_EVER);
+		regions("a long name, so that the ring fills and drains as often as it can",
+			FOR_EVER);
 	}
 	CHECK(false);
 	pthread_cleanup_pop(0);
@@ -284,7 +298,8 @@ static void cancel(const char *how, uint32_t delay)
 	pthread_attr_t attributes;
 	pthread_t thread;
 
-	/* A stack of its own: a cancel signal that comes late must not find the next thread there. */
+	/* A stack of its own: a cancel signal that comes late must not find the next thread there.
+	 */
 	pthread_attr_init(&attributes);
 	pthread_attr_setstack(&attributes, fresh_pages(32), 32 * (size_t)getpagesize());
 	reached = 0;
@@ -402,5 +417,5 @@ static void small_stacks(void)
 }
 
 MAIN(SCENARIO(one_of_each), SCENARIO(contended), SCENARIO(mutex_kinds), SCENARIO(old_condition),
-     SCENARIO(errno_and_signals), SCENARIO(cancellation), SCENARIO(interrupted_read), SCENARIO(jumps_from_handler),
-     SCENARIO(small_stacks))
+     SCENARIO(errno_and_signals), SCENARIO(cancellation), SCENARIO(interrupted_read),
+     SCENARIO(jumps_from_handler), SCENARIO(small_stacks))
