@@ -103,12 +103,13 @@ static struct expectation plant_major_faults(measure_fn *measure, void *argument
 {
 	int fd = open(g_get_tmp_dir(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 	size_t size = PAGES * (size_t)getpagesize();
-	g_autofree char *zeros = g_malloc0(size);
+	char *zeros = g_malloc0(size);
 	struct bracket bracket = { 0 };
 
 	if (fd >= 0 && write(fd, zeros, size) == (ssize_t)size && !fdatasync(fd) &&
 	    !posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED))
 		bracket = measured_touch(fd, measure, argument);
+	g_free(zeros);
 	if (fd >= 0)
 		close(fd);
 	return (struct expectation){

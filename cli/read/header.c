@@ -44,7 +44,7 @@ const char *header_parse(const char *metadata, struct process_header *header)
 	unsigned int format;
 
 	*header = (struct process_header){ 0 };
-	if (g_strcmp0(tracer, "lttng-perf"))
+	if (!env || g_strcmp0(tracer, "lttng-perf"))
 		return "its metadata is damaged, or not lttng-perf's";
 	format = env_number(env, "format_version", G_MAXINT);
 	if (format > TRACE_FORMAT)

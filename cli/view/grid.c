@@ -154,9 +154,10 @@ static void add_cell(GString *line, const struct column *column, const char *cel
 	g_autofree char *shortened = NULL;
 	int padding;
 
-	if (display_width(cell) > column->width)
-		cell = shortened =
-			g_strdup_printf("%.*s..", (int)fitting(cell, column->width - 2), cell);
+	if (display_width(cell) > column->width) {
+		shortened = g_strdup_printf("%.*s..", (int)fitting(cell, column->width - 2), cell);
+		cell = shortened;
+	}
 	padding = (int)(column->width - display_width(cell));
 	g_string_append_printf(line, "%*s%s%*s",
 			       GAP + (column->alignment == ALIGN_TEXT ? 0 : padding), "", cell,

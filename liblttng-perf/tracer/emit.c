@@ -48,6 +48,7 @@ static NOINLINE void do_upkeep(struct writer *writer)
 	writer_end_own_work(writer, &shield);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): calibration events take the probes' path, and start no more. */
 void emit_calibration(struct traced_thread *thread)
 {
 	thread->calibrations_left--;
@@ -129,3 +130,4 @@ void emit_finish_slowly(struct traced_thread *thread, bool committed, uint64_t e
 	else if (faults && faults <= OWN_FAULTS_MAX && thread == traced_thread_self())
 		write_event(thread, &(struct event){ .id = EVENT_TRACER_END }, true);
 }
+/* NOLINTEND(misc-no-recursion) */

@@ -34,6 +34,8 @@ INLINE void store_quick_record(const struct quick_path *quick, char *out, const 
 		out += size;
 	}
 	if (text_size(event)) {
+		/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): the table says which
+		 * have text */
 		memcpy(out, event->text, event->text_length);
 		out[event->text_length] = '\0';
 	}
@@ -48,6 +50,7 @@ INLINE bool objects_are_announced(const struct traced_thread *thread, const stru
 	return true;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): see emit.c */
 INLINE bool emit_quickly(struct traced_thread *thread, const struct event *event)
 {
 	const struct quick_path *quick = &thread->quick;
@@ -96,6 +99,7 @@ give_up:
 	return false;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): see emit.c */
 INLINE void emit(const struct event *event)
 {
 	struct traced_thread *thread = traced_self;

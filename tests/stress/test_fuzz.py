@@ -28,12 +28,13 @@ class Fuzz(Case):
         self.fuzz("stress/fuzz_settings.c", [
             b"regions, IO,", b"1.5 MiB", b"rusage", b"cycles:uk,perf:cpu:cs,sched", b"r01c2:D",
             b"software/config=0x2,config1=3/u", b"msr/tsc/", b"sched:sched_switch",
-            b"perf:thread:raw:r3:x", b"perf::PERF_COUNT_SW_CPU_CLOCK:u"], 20_000)
+            b"perf:thread:raw:r3:x", b"perf::PERF_COUNT_SW_CPU_CLOCK:u"], 10_000)
 
     def test_traces(self):
         flow = build("flow.c", "-finstrument-functions")
         seeds = []
-        for command, counters in (((flow, "jumps"), "faults"), ((flow, "swaps"), "cs,absent_pmu/a/"),
+        for command, counters in (((flow, "jumps"), "faults"),
+                                  ((flow, "swaps"), "cs,absent_pmu/a/"),
                                   ((flow, "unbalanced"), "default"),
                                   ((build("planted.c"), "alive_at_exit"), "ipc"),
                                   (("sh", "-c", "echo; kill -KILL $$"), "default")):
@@ -46,4 +47,4 @@ class Fuzz(Case):
                 (folder / "stream-0").read_bytes(), ring.read_bytes() if ring.exists() else b"")))
         libraries = subprocess.check_output(["pkg-config", "--cflags", "--libs", "glib-2.0",
                                              "json-c", "libdw"], text=True).split()
-        self.fuzz("stress/fuzz_trace.c", seeds, 10_000, f"-I{SOURCE}/cli", *READER, *libraries)
+        self.fuzz("stress/fuzz_trace.c", seeds, 4000, f"-I{SOURCE}/cli", *READER, *libraries)

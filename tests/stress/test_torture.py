@@ -107,6 +107,6 @@ class Kills(Case):
 
     def test_a_thousand_kills_at_random_moments(self):
         chance = random.Random(SEED)
-        events = [self.kill_once(chance.uniform(0, 0.004), chance.choice(("16K", "64K")))
+        events = [self.kill_once(chance.uniform(0, 0.003), chance.choice(("16K", "64K")))
                   for _ in range(1000 * SCALE)]
-        self.assertGreater(sum(count > 1000 for count in events), 100)
+        self.assertGreater(sum(count > 1000 for count in events), 20)

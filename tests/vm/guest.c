@@ -129,7 +129,8 @@ static void check_known_loop(void)
 
 	printf("the reader's own instructions: %lu and %lu\n", small, large);
 	/* By system call, a read after a pause also anchors the clock afresh. */
-	CHECK(source_is(0, "rdpmc") ? small < 1000 && large == small : small < 1500 && large < 1500);
+	CHECK(source_is(0, "rdpmc") ? small < 1000 && large == small
+				    : small < 1500 && large < 1500);
 }
 
 static void known_loop(void)

@@ -47,7 +47,8 @@ def initrd():
     run("aarch64-linux-gnu-gcc", "-O2", "-D_GNU_SOURCE", "-Wl,-z,now", f"-I{SOURCE}/include",
         TESTS / "vm/guest.c", f"-L{libraries}", "-llttng-perf", "-o", root / "init")
     names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
-    (SCRATCH / "initrd").write_bytes(run("cpio", "-o", "-H", "newc", cwd=root, input=names.encode()))
+    archive = run("cpio", "-o", "-H", "newc", cwd=root, input=names.encode())
+    (SCRATCH / "initrd").write_bytes(archive)
     return SCRATCH / "initrd"
 
 

@@ -41,7 +41,7 @@ static void sockets(void)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = "socket" };
 	int server = socket(AF_UNIX, SOCK_STREAM, 0), client = socket(AF_UNIX, SOCK_STREAM, 0);
-	int poller = epoll_create1(0), peer;
+	int poller = epoll_create1(0), peer = -1;
 	struct epoll_event event = { .events = EPOLLIN };
 	char byte[4] = "x";
 	struct msghdr message = { .msg_iov = &(struct iovec){ byte, 1 }, .msg_iovlen = 1 };
