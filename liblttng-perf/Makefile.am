@@ -3,7 +3,7 @@ include $(top_srcdir)/common.am
 # No PLT and no lazy binding: the loader must never run on the event path or in a signal handler.
 AM_CFLAGS += -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables
 # Threads keep pointers into the libraries, so dlclose must leave them in place.
-SHARED_LDFLAGS = -version-info 0:0:0 -Wl,-z,now -Wl,-z,nodelete
+SHARED_LDFLAGS = -version-info 0:0:0 -Wl,-z,now -Wl,-z,nodelete -Wl,-Bsymbolic
 
 lib_LTLIBRARIES = liblttng-perf.la liblttng-perf-libc.la
 noinst_LTLIBRARIES = libfoundation.la libinterpose.la

@@ -62,6 +62,8 @@ const char *header_parse(const char *metadata, struct process_header *header)
 		header->layout.widths[i] = (uint8_t)env_number(env, width, 4);
 		if (!header->counter_names[i] || !header->layout.widths[i])
 			return damaged;
+		if (!strcmp(header->counter_names[i], "task-clock"))
+			header->layout.with_time = 1U << i;
 	}
 	return format && header->host && header->program && header->layout.count ? NULL : damaged;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "read/symbols.h"
 
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -125,34 +126,61 @@ static const char *symbol_at(const struct object_file *file, uint64_t address)
 	return symbol && address - symbol->start < MAX(symbol->size, 1) ? symbol->name : NULL;
 }
 
-static char *source_line(Dwfl_Module *module, uint64_t address)
+/* Also turns address into the unit's own terms. */
+static Dwarf_Die *unit_at(Dwfl_Module *module, uint64_t *address)
 {
 	Dwarf_Addr bias = 0;
-	Dwarf_Die *unit = dwfl_module_addrdie(module, address, &bias);
-	Dwarf_Line *line;
-	const char *path;
-	int number;
+	Dwarf_Die *unit = dwfl_module_addrdie(module, *address, &bias);
 
 	/* clang writes no .debug_aranges, which libdw's look-up depends on. */
-	if (!unit || dwarf_haspc(unit, address - bias) <= 0) {
+	if (!unit || dwarf_haspc(unit, *address - bias) <= 0) {
 		unit = NULL;
 		while ((unit = dwfl_module_nextcu(module, unit, &bias)) &&
-		       dwarf_haspc(unit, address - bias) <= 0)
+		       dwarf_haspc(unit, *address - bias) <= 0)
 			;
 	}
-	line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
-	path = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
+	*address -= bias;
+	return unit;
+}
+
+static char *source_line(Dwarf_Die *unit, uint64_t address)
+{
+	Dwarf_Line *line = dwarf_getsrc_die(unit, address);
+	const char *path = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
+	int number;
+
 	return path && !dwarf_lineno(line, &number)
 		       ? g_strdup_printf("%s:%d", basename(path), number)
 		       : NULL;
 }
 
+/* The function that the line belongs to, if that was inlined into the symbol. */
+static const char *inlined_function(Dwarf_Die *unit, uint64_t address)
+{
+	Dwarf_Die *scopes = NULL;
+	int count = dwarf_getscopes(unit, address, &scopes);
+	Dwarf_Attribute attribute;
+	const char *name = NULL;
+
+	for (int i = 0; !name && i < count; i++) {
+		if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
+			continue;
+		name = dwarf_formstring(
+			dwarf_attr_integrate(&scopes[i], DW_AT_linkage_name, &attribute));
+		name = name ? name : dwarf_diename(&scopes[i]);
+	}
+	free(scopes);
+	return name;
+}
+
 static struct code_name name_place(struct profile *profile, GHashTable *files,
-				   struct code_place place)
+				   struct code_place place, bool is_call_site)
 {
 	g_autofree char *fallback = NULL, *line = NULL, *demangled = NULL;
 	struct object_file *file;
-	const char *symbol;
+	const char *symbol, *inlined = NULL;
+	uint64_t address = place.offset;
+	Dwarf_Die *unit;
 
 	if (!place.object) {
 		fallback = g_strdup_printf("0x%" G_GINT64_MODIFIER "x", place.offset);
@@ -165,10 +193,14 @@ static struct code_name name_place(struct profile *profile, GHashTable *files,
 	}
 	fallback = g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", basename(place.object->path),
 				   place.offset);
-	symbol = symbol_at(file, place.offset);
+	unit = file->module ? unit_at(file->module, &address) : NULL;
+	if (unit) {
+		line = source_line(unit, address);
+		inlined = is_call_site ? inlined_function(unit, address) : NULL;
+	}
+	symbol = inlined ? inlined : symbol_at(file, place.offset);
 	if (symbol && g_str_has_prefix(symbol, "_Z"))
 		demangled = cxa_demangle(symbol, NULL, NULL, NULL);
-	line = file->module ? source_line(file->module, place.offset) : NULL;
 	return (struct code_name){
 		profile_string(profile, demangled ? demangled
 					: symbol  ? symbol
@@ -186,14 +218,14 @@ void profile_name_code(struct profile *profile)
 		struct subject *subject = span->key.subject;
 
 		if (subject->kind == KIND_FUNCTION && !subject->name) {
-			struct code_name own = name_place(profile, files, subject->place);
+			struct code_name own = name_place(profile, files, subject->place, false);
 
 			subject->name = own.function;
 			subject->location = own.location;
 		}
 		if (profile->grouping == BY_CALLER && subject->kind != KIND_UNATTRIBUTED)
-			span->caller = name_place(profile, files, span->key.caller);
+			span->caller = name_place(profile, files, span->key.caller, true);
 		else if (subject->kind != KIND_FUNCTION && span->slowest_caller.offset)
-			span->caller = name_place(profile, files, span->slowest_caller);
+			span->caller = name_place(profile, files, span->slowest_caller, true);
 	}
 }

@@ -82,7 +82,9 @@ static bool read_records(struct stream_reader *stream, const struct packet *pack
 	    (int)packet->header.tid != stream->replay->thread->tid &&
 	    ((unsigned char)*at & ~RECORD_WIDE) != EVENT_THREAD_START)
 		return false;
-	sample->time = packet->header.time_begin;
+	/* A steady record counts from the record before it, which may be in the last packet. */
+	if (packet->header.time_begin - sample->time >= (uint64_t)1 << (COMPACT_TIME_BITS - 1))
+		sample->time = packet->header.time_begin;
 	while (at < end) {
 		uint64_t before = sample->time;
 		size_t size = record_decode(at, (size_t)(end - at), layout, &event, sample);

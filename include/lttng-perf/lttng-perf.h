@@ -50,27 +50,22 @@ LTTNG_PERF_API void lttng_perf_region_end(const char *name);
 /* Labels the innermost open region, with a request id for example. */
 LTTNG_PERF_API void lttng_perf_region_tag(uint64_t tag);
 
-#define LTTNG_PERF_INLINE_ static __inline__ __attribute__((always_inline, no_instrument_function))
-
-LTTNG_PERF_INLINE_ const char *lttng_perf_scope_begin_(const char *name)
-{
-	lttng_perf_region_begin(name);
-	return name;
-}
-
-LTTNG_PERF_INLINE_ void lttng_perf_scope_end_(const char *const *name)
+static __inline__ __attribute__((always_inline, no_instrument_function)) void
+lttng_perf_scope_end_(const char *const *name)
 {
 	lttng_perf_region_end(*name);
 }
 
-#define LTTNG_PERF_PASTE_(a, b) a##b
-#define LTTNG_PERF_SCOPE_NAME_(n) LTTNG_PERF_PASTE_(lttng_perf_scope_, n)
+/* The region begins in the macro itself, so that its call site is the user's line. */
+#define LTTNG_PERF_SCOPE_AS_(n, name)                                     \
+	const char *const lttng_perf_scope_##n                            \
+		__attribute__((cleanup(lttng_perf_scope_end_))) = (name), \
+		*const lttng_perf_begun_##n __attribute__((unused)) =     \
+			(lttng_perf_region_begin(lttng_perf_scope_##n), lttng_perf_scope_##n)
+#define LTTNG_PERF_SCOPE_NUMBERED_(n, name) LTTNG_PERF_SCOPE_AS_(n, name)
 
 /* A region that ends with its block. The name must stay unchanged until then. */
-#define LTTNG_PERF_SCOPE(name)                                            \
-	const char *const LTTNG_PERF_SCOPE_NAME_(__COUNTER__)             \
-		__attribute__((cleanup(lttng_perf_scope_end_), unused)) = \
-			lttng_perf_scope_begin_(name)
+#define LTTNG_PERF_SCOPE(name) LTTNG_PERF_SCOPE_NUMBERED_(__COUNTER__, name)
 
 #ifdef __cplusplus
 }

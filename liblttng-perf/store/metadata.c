@@ -141,14 +141,16 @@ static const char *type_name(enum number_type type, bool wide)
 	return names[type];
 }
 
-static void add_event(enum event_id id, bool wide, struct text *out)
+static void add_event(enum event_id id, unsigned int form, struct text *out)
 {
+	bool wide = form == RECORD_WIDE;
 	const struct event_type *type = &event_types[id];
 
-	text_printf(out,
-		    "event {\n\tname = \"lttng_perf:%s\";\n\tid = %u;\n\tstream_id = 0;\n"
-		    "\tcontext := struct %s_counters;\n\tfields := struct {",
-		    type->name, id | (wide ? RECORD_WIDE : 0), wide ? "wide" : "compact");
+	text_printf(out, "event {\n\tname = \"lttng_perf:%s\";\n\tid = %u;\n\tstream_id = 0;\n",
+		    type->name, id | form);
+	if (form != RECORD_STEADY)
+		text_printf(out, "\tcontext := struct %s_counters;\n", wide ? "wide" : "compact");
+	text_printf(out, "\tfields := struct {");
 	for (size_t i = 0; i < EVENT_NUMBERS_MAX && type->numbers[i].name; i++)
 		text_printf(out, " %s _%s;", type_name(type->numbers[i].type, wide),
 			    type->numbers[i].name);
@@ -170,7 +172,9 @@ void metadata_write(const struct trace_description *trace, struct text *out)
 	text_printf(out, "\n} := call_t;\n\n");
 
 	for (size_t id = 0; id < EVENT_COUNT; id++) {
-		add_event(id, false, out);
-		add_event(id, true, out);
+		add_event(id, 0, out);
+		if (may_be_steady(id))
+			add_event(id, RECORD_STEADY, out);
+		add_event(id, RECORD_WIDE, out);
 	}
 }

@@ -53,15 +53,26 @@ size_t record_encode(char *out, const struct counter_layout *layout, const struc
 	return (size_t)(at - out);
 }
 
-static bool take_sample(const char **in, const char *end, bool wide,
+static bool take_sample(const char **in, const char *end, unsigned int form,
 			const struct counter_layout *layout, struct sample *sample)
 {
 	const uint64_t time_mask = ((uint64_t)1 << COMPACT_TIME_BITS) - 1;
+	bool wide = form == RECORD_WIDE;
+	uint64_t before = sample->time;
 
 	if (wide)
 		sample->time = take(in, 8);
 	else
-		sample->time += (take(in, COMPACT_TIME_BITS / 8) - sample->time) & time_mask;
+		sample->time += (take(in, COMPACT_TIME_BITS / 8) - before) & time_mask;
+	if (form == RECORD_STEADY) {
+		uint64_t *clock = layout->with_time
+					  ? &sample->values[__builtin_ctz(layout->with_time)]
+					  : NULL;
+
+		if (clock && *clock != NOT_MEASURED)
+			*clock += sample->time - before;
+		return true;
+	}
 
 	for (unsigned int i = 0; i < layout->count; i++) {
 		size_t width = wide ? 8 : layout->widths[i];
@@ -84,10 +95,13 @@ size_t record_decode(const char *in, size_t size, const struct counter_layout *l
 		     struct event *event, struct sample *sample)
 {
 	const char *at = in + 1, *end = in + size;
-	unsigned int id = (unsigned char)*in & ~RECORD_WIDE;
-	bool wide = *in & RECORD_WIDE;
+	unsigned int form = (unsigned char)*in & (RECORD_WIDE | RECORD_STEADY),
+		     id = (unsigned char)*in - form;
+	bool wide = form == RECORD_WIDE;
 
-	if (id >= EVENT_COUNT || !take_sample(&at, end, wide, layout, sample))
+	if (id >= EVENT_COUNT ||
+	    (form & RECORD_STEADY && (form & RECORD_WIDE || !may_be_steady(id))) ||
+	    !take_sample(&at, end, form, layout, sample))
 		return 0;
 	event->id = id;
 	for (size_t i = 0; i < EVENT_NUMBERS_MAX && number_type_of(id, i) && at <= end; i++)

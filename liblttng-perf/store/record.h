@@ -3,9 +3,11 @@
  * How an event is laid out. All is little-endian and unaligned.
  *
  *   compact  id         time's low 24 bits  each counter's gain since the last event  fields
+ *   steady   id + 0x40  time's low 24 bits                                            fields
  *   wide     id + 0x80  time                each counter's total                      fields
  *
- * Gains and totals are signed, and -1 means not measured.
+ * Gains and totals are signed, and -1 means not measured. A steady record says that the task clock
+ * has gained as much as the time, and that no other counter has moved.
  */
 #ifndef STORE_RECORD_H
 #define STORE_RECORD_H
@@ -15,6 +17,7 @@
 
 #include "store/events.h"
 
+#define RECORD_STEADY 0x40
 #define RECORD_WIDE 0x80
 #define COMPACT_HEADER_SIZE 4
 #define WIDE_HEADER_SIZE 9
@@ -28,6 +31,7 @@
 
 struct counter_layout {
 	unsigned int count;
+	uint32_t with_time; /* for decoding: the task clock's bit */
 	uint8_t widths[LAYOUT_COUNTERS_MAX]; /* bytes of each gain in a compact record: 1 to 4 */
 };
 
@@ -116,7 +120,13 @@ INLINE size_t text_size(const struct event *event)
 	return event_types[event->id].strings[0] ? event->text_length + 1 : 0;
 }
 
-INLINE uint32_t compact_header(enum event_id id, uint64_t time)
+/* Only for the events that come by the million. The others always show their counters. */
+INLINE bool may_be_steady(unsigned int id)
+{
+	return id == EVENT_FUNCTION_ENTRY || id == EVENT_FUNCTION_EXIT;
+}
+
+INLINE uint32_t compact_header(unsigned int id, uint64_t time)
 {
 	return (uint32_t)time << 8 | id;
 }

@@ -16,16 +16,24 @@ void emit_calibration(struct traced_thread *thread);
 /* After a quick record that a signal handler interrupted, or that faulted on the ring's page. */
 void emit_finish_slowly(struct traced_thread *thread, bool committed, uint64_t end);
 
+INLINE uint64_t quick_prefix_size(const struct quick_path *quick, const struct event *event)
+{
+	return may_be_steady(event->id) ? COMPACT_HEADER_SIZE : quick->prefix_size;
+}
+
 /* No store may leave the record: a signal handler's record may follow it already. */
 INLINE void store_quick_record(const struct quick_path *quick, char *out, const struct event *event,
 			       uint64_t now, uint64_t elapsed)
 {
-	put_le(out + quick->constants[0].offset, quick->constants[0].value, 4);
-	put_le(out + quick->constants[1].offset, quick->constants[1].value, 4);
-	put_le(out + quick->task_clock.offset, elapsed << 8 | quick->task_clock.value, 4);
-	put_le(out, compact_header(event->id, now), COMPACT_HEADER_SIZE);
+	if (!may_be_steady(event->id)) {
+		put_le(out + quick->constants[0].offset, quick->constants[0].value, 4);
+		put_le(out + quick->constants[1].offset, quick->constants[1].value, 4);
+		put_le(out + quick->task_clock.offset, elapsed << 8 | quick->task_clock.value, 4);
+	}
+	put_le(out, compact_header(event->id | (may_be_steady(event->id) ? RECORD_STEADY : 0), now),
+	       COMPACT_HEADER_SIZE);
 
-	out += quick->prefix_size;
+	out += quick_prefix_size(quick, event);
 	FOR_EACH_NUMBER(i)
 	{
 		size_t size = number_size(number_type_of(event->id, i), false);
@@ -70,7 +78,8 @@ INLINE bool emit_quickly(struct traced_thread *thread, const struct event *event
 	signal_fence();
 
 	position = ring->continues_at;
-	end = position + quick->prefix_size + compact_numbers_size(event->id) + text_size(event);
+	end = position + quick_prefix_size(quick, event) + compact_numbers_size(event->id) +
+	      text_size(event);
 	if (unlikely(fault_head != quick->fault_head || end > quick->limit ||
 		     !objects_are_announced(thread, event) || !anchor_time(&quick->anchor, &now)))
 		goto give_up;

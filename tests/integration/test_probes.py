@@ -34,7 +34,21 @@ class Functions(Case):
                 often = next(s for s in by_caller.rows("leaf") if s["count"] == 1000)
                 self.assertEqual((often["caller"], often["location"]),
                                  ("calls", line_of("flow.c", "call site of leaf")))
+                self.assertEqual({s["caller"] for s in by_caller.rows("leaf")},
+                                 {"calls", "inlined"})
                 self.assertEqual(by_caller.span("inlined")["caller"], "calls")
+
+    @needs_perf
+    def test_records_without_counters_still_carry_the_task_clock(self):
+        self.traced(*flow("calls", 200_000))
+        report = self.report()
+        self.assertRegex(self.babeltrace(), r'function_exit: {[^}]*}, { addr')
+        (thread,) = report["threads"]
+        self.assertEqual(thread["duration_ns"],
+                         thread["cpu_ns"] + thread["blocked_ns"] + thread["preempted_ns"])
+        for name in ("calls", "leaf"):
+            busy = report.total(name, "task-clock") + report.total(name, "preempted-time")
+            self.assert_between(busy, 0.99 * report.time(name), report.time(name))
 
     def test_recursion_counts_once_in_the_total(self):
         self.traced(*flow("recursion", 100_000))
@@ -71,6 +85,7 @@ class Functions(Case):
             function = report.span("shop::basket::total(int)")
             self.assertEqual(function["count"] + function["unfinished"], 100)
             self.assertEqual(report.count("total"), 100)
+            self.assertEqual(report.span("total")["location"], line_of("exceptions.cpp", "_SCOPE"))
             self.assertEqual(report.count("main"), 1)
 
     def test_unbalanced_regions(self):

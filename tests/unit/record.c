@@ -25,7 +25,7 @@ static void random_step(uint64_t *seed, const struct counter_layout *layout, str
 
 START_TEST(what_is_encoded_is_decoded)
 {
-	const struct counter_layout layout = { 4, { 3, 1, 4, 2 } };
+	const struct counter_layout layout = { .count = 4, .widths = { 3, 1, 4, 2 } };
 	struct sample written = { 0 }, previous, read = { 0 };
 	unsigned int compact = 0, wrong = 0;
 	uint64_t seed = 7;
