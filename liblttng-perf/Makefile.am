@@ -26,8 +26,8 @@ libfoundation_la_SOURCES = \
 	counter/thread_list.c counter/thread_list.h store/backing.c store/backing.h \
 	store/calls.h store/events.h store/folder.c store/folder.h store/metadata.c \
 	store/metadata.h store/record.c store/record.h store/ring.c store/ring.h \
-	store/ring_file.c store/ring_file.h store/session.c store/session.h store/upkeep.c \
-	store/upkeep.h store/calls.def
+	store/ring_file.c store/ring_file.h store/session.c store/session.h store/storage.c \
+	store/storage.h store/upkeep.c store/upkeep.h store/calls.def
 
 libinterpose_la_SOURCES = \
 	interpose/hooks.c interpose/life.c interpose/next.c interpose/next.h

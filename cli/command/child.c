@@ -129,7 +129,8 @@ int child_wait(struct child *child, bool follow_daemons, bool quiet)
 		if (signal < 0 || signal == SIGCHLD)
 			continue;
 		last_signal = signal;
-		/* The terminal's Ctrl-C has gone to the whole process group, and so to the program.
+		/*
+		 * The terminal's Ctrl-C has gone to the whole process group, and so to the program.
 		 */
 		if (info.si_code != SI_KERNEL || signal == SIGHUP || signal == SIGALRM ||
 		    getpgid(child->pid) != getpgrp())

@@ -45,7 +45,8 @@ struct ring_file *ring_snapshot(int fd, bool *blank)
 	*copy = header;
 	copy->capacity = copy->size;
 
-	/* What was drained meanwhile may be overwritten in our copy, but is in the stream by now.
+	/*
+	 * What was drained meanwhile may be overwritten in our copy, but is in the stream by now.
 	 */
 	if (read_header(fd, &later) && later.drained > header.closed) {
 		*copy = later;

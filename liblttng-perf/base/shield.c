@@ -32,7 +32,8 @@ void shield_lower(const struct shield *shield)
 	errno = shield->saved_errno;
 	if (--shield_depth)
 		return;
-	/* A handler that never returns must not leave cancellation off, nor a cancel the mask on.
+	/*
+	 * A handler that never returns must not leave cancellation off, nor a cancel the mask on.
 	 */
 	pthread_setcancelstate(shield->cancel_state, NULL);
 	pthread_sigmask(SIG_SETMASK, &shield->signals, NULL);

@@ -97,8 +97,10 @@ static int sweep(struct cpu_counter *counter)
 		struct cpu_slot *slot = &counter->slots[cpu];
 		bool online = is_listed(counter->online, cpu, &highest);
 
-		/* Sequentially consistent with read_slot(): either we see the reader, or it sees
-		 * this. */
+		/*
+		 * Sequentially consistent with read_slot(): either we see the reader, or it sees
+		 * this.
+		 */
 		if (!online && load_relaxed(&slot->state) == SLOT_READY)
 			__atomic_store_n(&slot->state, SLOT_RETIRED, __ATOMIC_SEQ_CST);
 		if (__atomic_load_n(&slot->state, __ATOMIC_SEQ_CST) == SLOT_RETIRED &&

@@ -79,8 +79,10 @@ static int open_descriptor(const struct event_set *set, struct set_event *event,
 
 	attributes.read_format =
 		PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-	/* Without the second flag, Arm leaves a disabled leader out when it checks that a group
-	 * fits. */
+	/*
+	 * Without the second flag, Arm leaves a disabled leader out when it checks that a group
+	 * fits.
+	 */
 	attributes.disabled = attributes.enable_on_exec = group < 0;
 	if (set->allow_user_read && event->code.on_core_pmu)
 		attributes.config1 |= CONFIG1_USER_READ;
@@ -200,7 +202,8 @@ void event_set_open(struct event_set *set)
 		if (leader->placed || (leader->error = open_event(set, leader, -1)))
 			continue;
 		leader->members[leader->group_size++] = (uint8_t)first;
-		/* The kernel refuses a member that does not fit, which then leads the next group.
+		/*
+		 * The kernel refuses a member that does not fit, which then leads the next group.
 		 */
 		for (unsigned int i = first + 1; i < set->count; i++) {
 			struct set_event *event = &set->events[i];

@@ -60,7 +60,8 @@ struct thread_fields {
 	bool uses_usage;
 	bool disabled; /* by the program's prctl(PR_TASK_PERF_EVENTS_DISABLE) */
 	bool polls_faults; /* some fault counter has no ring */
-	/* Bits by counter, which the reader clears. Two values with a break between do not compare.
+	/*
+	 * Bits by counter, which the reader clears. Two values with a break between do not compare.
 	 */
 	uint32_t breaks;
 	uint32_t status_changes;

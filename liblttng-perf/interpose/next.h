@@ -20,8 +20,10 @@ extern THREAD_LOCAL bool next_resolving;
 
 void *next_resolve(void **cache, const char *symbol);
 
-/* Constructors fill the caches, since dlsym() is not for signal handlers. Earlier calls fill their
- * own. */
+/*
+ * Constructors fill the caches, since dlsym() is not for signal handlers. Earlier calls fill their
+ * own.
+ */
 INLINE void *next_symbol(void **cache, const char *symbol)
 {
 	void *next = load_relaxed(cache);

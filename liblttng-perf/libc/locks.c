@@ -21,7 +21,8 @@ INLINE int try_mutex(pthread_mutex_t *mutex)
 {
 	int kind = load_relaxed(&mutex->__data.__kind), error;
 
-	/* Nobody can contend, and glibc's lock then needs no atomic operation while trylock does.
+	/*
+	 * Nobody can contend, and glibc's lock then needs no atomic operation while trylock does.
 	 */
 	if (!kind_is_traced(KIND_LOCK) || (__libc_single_threaded && !(kind & MUTEX_SHARED)))
 		return NO_WAIT_SEEN;

@@ -6,6 +6,8 @@
 #ifndef STORE_FOLDER_H
 #define STORE_FOLDER_H
 
+#include <errno.h>
+
 #include "base/descriptor.h"
 #include "store/metadata.h"
 #include "store/session.h"
@@ -14,6 +16,11 @@
 
 /* Never NULL: without a session file it is private memory. */
 extern struct session *folder_session;
+
+INLINE bool folder_has_recorder(void)
+{
+	return load_relaxed(&folder_session->recorder);
+}
 
 /* Once for each program: creates the trace's top folder, whose path is absolute. */
 void folder_start_output(const char *path, uint64_t max_size);

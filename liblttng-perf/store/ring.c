@@ -99,8 +99,10 @@ static void enter_nested(struct ring *ring)
 			end = load_relaxed(&ring->nested_latest);
 			signal_fence();
 		} while (load_relaxed(&ring->reserve) != position);
-		/* A new run, after an outermost record. A handler that interrupts us stores the
-		 * same. */
+		/*
+		 * A new run, after an outermost record. A handler that interrupts us stores the
+		 * same.
+		 */
 		if (position != end)
 			store_relaxed(&file->nested_begin, position);
 	}

@@ -151,8 +151,10 @@ int ring_file_drain(struct ring_file *file, uint64_t capacity, int stream, char 
 
 		if (whole && bounce)
 			gather(&found, bounce);
-		/* If another drainer has taken the packet, the writer may have overwritten our
-		 * copy. */
+		/*
+		 * If another drainer has taken the packet, the writer may have overwritten our
+		 * copy.
+		 */
 		read_fence();
 		if (load_relaxed(&file->drained) != number)
 			continue;

@@ -86,13 +86,16 @@ INLINE struct ring_packet *ring_file_packet(struct ring_file *file, uint64_t num
 /* The oldest position that may not be overwritten yet. */
 INLINE uint64_t ring_file_tail(struct ring_file *file)
 {
-	/* Pairs with the swap in ring_file_drain(): the drainer has finished with what lies before.
+	/*
+	 * Pairs with the swap in ring_file_drain(): the drainer has finished with what lies before.
 	 */
 	return load_relaxed(&ring_file_packet(file, load_acquire(&file->drained))->begin);
 }
 
-/* Ends the open packet at `end` and opens the next at `resume`. A kill leaves it done or not.
- * Returns the bytes that it adds to the records. */
+/*
+ * Ends the open packet at `end` and opens the next at `resume`. A kill leaves it done or not.
+ * Returns the bytes that it adds to the records.
+ */
 uint64_t ring_file_close_packet(struct ring_file *file, uint64_t end, uint64_t time,
 				uint64_t resume);
 

@@ -2,22 +2,14 @@
 #include "store/upkeep.h"
 
 #include <endian.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include <string.h>
 
-#include "base/arena.h"
 #include "base/clock.h"
 #include "base/process.h"
-#include "base/settings.h"
 #include "base/sys.h"
-#include "store/backing.h"
 #include "store/folder.h"
+#include "store/storage.h"
 
-/* A ring starts small, so that a short process costs little time and disk. */
-#define INITIAL_SIZE BUFFER_MIN
 /* Held back, in the ring and under the cap, for the records and packets that end a thread. */
 #define CLOSING_ROOM ((uint64_t)1024)
 #define CLOSING_ALLOWANCE (CLOSING_ROOM + 2 * PACKET_SIZE_MAX(0))
@@ -26,106 +18,6 @@
 #define ENDING_PATIENCE (200 * MILLISECOND)
 /* The rest of the slots are for the open packet and ring_file_seal(). */
 #define CLOSED_PACKETS_MAX (RING_PACKETS - 4)
-
-struct file_name {
-	char text[24];
-};
-
-static struct file_name name_of(const struct ring *ring, const char *prefix)
-{
-	struct file_name name;
-	struct text text = TEXT_IN(name.text);
-
-	text_printf(&text, "%s%u", prefix, ring->number);
-	return name;
-}
-
-static int reopen(struct descriptor *file, int folder, const struct file_name *name, int flags,
-		  const struct file_identity *identity)
-{
-	int error = descriptor_open(file, folder, name->text, flags);
-
-	if (!error && !file_same(&file->identity, identity)) {
-		descriptor_close(file);
-		return -ESTALE;
-	}
-	return error;
-}
-
-static size_t mapping_size(const struct ring *ring)
-{
-	return RING_DATA_OFFSET + ring->capacity;
-}
-
-static int map_file(struct ring *ring, int fd)
-{
-	void *address = NULL;
-	/* The lock lasts as long as the mapping, and tells readers that the writer lives. */
-	int error = (int)sys(SYS_flock, fd, LOCK_EX | LOCK_NB);
-
-	if (error != -EBADF)
-		error = file_back_for_mapping(fd, RING_DATA_OFFSET + INITIAL_SIZE);
-	if (!error)
-		error = sys_map(&address, mapping_size(ring), PROT_READ | PROT_WRITE, MAP_SHARED,
-				fd);
-	if (error)
-		return error;
-	sys(SYS_madvise, address, mapping_size(ring), MADV_DONTFORK);
-	ring->file = address;
-	return 0;
-}
-
-static int create_files(int folder, void *argument)
-{
-	struct ring *ring = argument;
-	struct file_name stream = name_of(ring, STREAM_PREFIX), name = name_of(ring, RING_PREFIX);
-	struct descriptor file;
-	int error = descriptor_open(&file, folder, stream.text, O_WRONLY | O_CREAT | O_EXCL);
-
-	ring->stream_identity = file.identity;
-	descriptor_close(&file);
-	if (!error)
-		error = descriptor_open(&file, folder, name.text, O_RDWR | O_CREAT | O_EXCL);
-	ring->ring_identity = file.identity;
-	if (!error)
-		error = map_file(ring, file.fd);
-	descriptor_close(&file);
-	if (error) {
-		sys(SYS_unlinkat, folder, name.text, 0);
-		sys(SYS_unlinkat, folder, stream.text, 0);
-	}
-	return error;
-}
-
-struct ring *ring_create(uint64_t capacity)
-{
-	struct ring *ring = arena_allocate(sizeof(*ring));
-	int error = ring ? folder_error() : -ENOMEM;
-
-	if (!error && !folder_spend(RING_DATA_OFFSET + INITIAL_SIZE, 0))
-		error = ERROR_OVER_CAP;
-	if (!error) {
-		ring->capacity = capacity;
-		ring->number = folder_next_stream();
-		error = folder_work(create_files, ring);
-	}
-	if (error) {
-		folder_warn(error);
-		if (ring)
-			arena_free(ring, sizeof(*ring));
-		return NULL;
-	}
-	ring->generation = process_generation();
-	ring->data = ring_file_data(ring->file);
-	ring->mask = INITIAL_SIZE - 1;
-	ring->may_grow = capacity > INITIAL_SIZE;
-	ring->file->format = TRACE_FORMAT;
-	ring->file->capacity = capacity;
-	ring->file->size = INITIAL_SIZE;
-	ring->file->pid = (uint32_t)getpid();
-	store_release(&ring->file->magic, RING_MAGIC);
-	return ring;
-}
 
 static struct ring_packet *open_packet(struct ring *ring)
 {
@@ -165,21 +57,6 @@ static uint64_t ring_size(const struct ring *ring)
 	return load_relaxed(&ring->mask) + 1;
 }
 
-static int extend_file(int folder, void *argument)
-{
-	const struct ring *ring = argument;
-	struct file_name name = name_of(ring, RING_PREFIX);
-	struct descriptor file;
-	int error = reopen(&file, folder, &name, O_RDWR, &ring->ring_identity);
-
-	if (!error)
-		error = file_back_for_mapping(file.fd, mapping_size(ring));
-	if (error && file.fd >= 0 && descriptor_still_ours(&file))
-		(void)!ftruncate(file.fd, RING_DATA_OFFSET + INITIAL_SIZE);
-	descriptor_close(&file);
-	return error;
-}
-
 /* Tried once, before the first wrap, while positions mean the same at either size. */
 static void grow(struct ring *ring)
 {
@@ -187,10 +64,10 @@ static void grow(struct ring *ring)
 		return;
 	store_relaxed(&ring->may_grow, false);
 	/* Under a small cap, the space is better spent on events. */
-	if (ring->reserve > INITIAL_SIZE || folder_budget() / 16 < ring->capacity ||
-	    folder_work(extend_file, ring))
+	if (ring->reserve > RING_INITIAL_SIZE || folder_budget() / 16 < ring->capacity ||
+	    ring_extend_file(ring))
 		return;
-	folder_spend(ring->capacity - INITIAL_SIZE, 0);
+	folder_spend(ring->capacity - RING_INITIAL_SIZE, 0);
 	store_relaxed(&ring->file->size, ring->capacity);
 	store_relaxed(&ring->mask, ring->capacity - 1);
 }
@@ -202,7 +79,7 @@ bool ring_assign(struct ring *ring, pid_t tid, uint64_t now)
 		return false;
 	}
 	/* Short threads may never reach an upkeep, and must not use up the ring's one chance. */
-	if (ring->reserve >= INITIAL_SIZE / 2)
+	if (ring->reserve >= RING_INITIAL_SIZE / 2)
 		grow(ring);
 	now = max_u64(now, ring->file->time);
 	open_packet(ring)->header.time_begin = htole64(now);
@@ -211,36 +88,6 @@ bool ring_assign(struct ring *ring, pid_t tid, uint64_t now)
 	ring->continues_at = NO_POSITION;
 	ring->paid_until = max_u64(ring->paid_until, ring->reserve);
 	return true;
-}
-
-static bool has_recorder(void)
-{
-	return load_relaxed(&folder_session->recorder);
-}
-
-struct drain_job {
-	struct ring *ring;
-	char *bounce;
-};
-
-static int drain_into_stream(int folder, void *argument)
-{
-	const struct drain_job *job = argument;
-	struct ring *ring = job->ring;
-	struct file_name name = name_of(ring, STREAM_PREFIX);
-	struct descriptor stream;
-	int error = reopen(&stream, folder, &name, O_WRONLY, &ring->stream_identity);
-
-	if (!error)
-		error = ring_file_drain(ring->file, ring->capacity, stream.fd, job->bounce);
-	/* Half a packet would make the stream unreadable. A recorder may yet complete it. */
-	if ((error == -ENOSPC || error == -EDQUOT) && !has_recorder() &&
-	    descriptor_still_ours(&stream))
-		(void)!ftruncate64(
-			stream.fd,
-			(off64_t)ring_file_packet(ring->file, ring->file->drained)->file_offset);
-	descriptor_close(&stream);
-	return error;
 }
 
 static uint64_t waiting_packets(const struct ring *ring)
@@ -255,7 +102,7 @@ static bool recorder_drains(struct ring *ring)
 {
 	static bool given_up;
 
-	for (int waited = 0; has_recorder() && !load_relaxed(&given_up); waited++) {
+	for (int waited = 0; folder_has_recorder() && !load_relaxed(&given_up); waited++) {
 		if (waited == RECORDER_PATIENCE_MS)
 			store_relaxed(&given_up, true);
 		if (!waited)
@@ -278,7 +125,7 @@ static bool drain(struct ring *ring, char *bounce)
 	if (ring->process_ending)
 		sys_sleep(ENDING_PATIENCE);
 	ring->process_ending = false;
-	error = folder_work(drain_into_stream, &(struct drain_job){ ring, bounce });
+	error = ring_write_stream(ring, bounce);
 
 	if (error && !ring->retry_at && recorder_drains(ring))
 		error = 0;
@@ -302,13 +149,14 @@ static bool close_packet(struct ring *ring, uint64_t end, uint64_t time, uint64_
 static uint64_t packet_end(struct ring *ring)
 {
 	const struct ring_packet *open = open_packet(ring);
-	uint64_t size = ring_size(ring) / (has_recorder() ? 4 : 2);
-	/* The records that cross the watermark and announce the upkeep should end in the padding.
+	uint64_t size = ring_size(ring) / (folder_has_recorder() ? 4 : 2);
+	/*
+	 * The records that cross the watermark and announce the upkeep should end in the padding.
 	 */
 	uint64_t reserved = sizeof(struct packet_header) + PACKET_PADDING_MAX / 2;
 
 	if (load_relaxed(&ring->may_grow))
-		return INITIAL_SIZE / 2;
+		return RING_INITIAL_SIZE / 2;
 	if (size >= PACKET_ALIGNMENT)
 		size -= (open->file_offset + reserved) % PACKET_ALIGNMENT;
 	return load_relaxed(&open->begin) + size;
@@ -388,7 +236,7 @@ void ring_upkeep(struct ring *ring)
 		bool closed = close_packet(ring, file->head, file->time, file->head);
 
 		/* If the recorder is this far behind, do its work rather than wait for it. */
-		if (!closed || !has_recorder() ||
+		if (!closed || !folder_has_recorder() ||
 		    room_end(ring) - file->head <= ring_size(ring) / 4) {
 			drain(ring, NULL);
 		} else {
@@ -448,9 +296,11 @@ bool ring_flush(struct ring *ring, enum flusher flusher)
 	whole = steady_head(file, &head, &time);
 	if (whole && (head > open_packet(ring)->begin || load_relaxed(&file->lost) > reported))
 		whole = close_packet(ring, head, time, head);
-	/* Only a recorder can free space, and let the writer overwrite it, while we hold the lock.
+	/*
+	 * Only a recorder can free space, and let the writer overwrite it, while we hold the lock.
 	 */
-	if (flusher != FLUSH_BY_WRITER && has_recorder() && !(bounce = sys_allocate(bounce_size)))
+	if (flusher != FLUSH_BY_WRITER && folder_has_recorder() &&
+	    !(bounce = sys_allocate(bounce_size)))
 		whole = false;
 	else
 		whole &= drain(ring, bounce);
@@ -459,20 +309,4 @@ bool ring_flush(struct ring *ring, enum flusher flusher)
 	ring->process_ending |= flusher == FLUSH_AT_EXIT;
 	unlock_ring(ring, shields);
 	return whole;
-}
-
-static int unlink_file(int folder, void *argument)
-{
-	return (int)sys(SYS_unlinkat, folder, name_of(argument, RING_PREFIX).text, 0);
-}
-
-void ring_unlink(struct ring *ring)
-{
-	store_relaxed(&ring->may_grow, false);
-	folder_work(unlink_file, ring);
-}
-
-void ring_fill_hole(const struct ring *ring)
-{
-	sys_fill_hole(ring->file, mapping_size(ring));
 }

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* A ring's slow work: its files, its growth, its packets and its share of the size cap. */
+/* A ring's slow work: its growth, its packets and its share of the size cap. */
 #ifndef STORE_UPKEEP_H
 #define STORE_UPKEEP_H
 
 #include "store/ring.h"
 
-/* These two need the process lock. After a warning they give NULL or false. */
-struct ring *ring_create(uint64_t capacity);
+/* Gives an idle ring to a thread, under the process lock. False after a warning. */
 bool ring_assign(struct ring *ring, pid_t tid, uint64_t now);
 
 void ring_set_name(struct ring *ring, const char name[16]);
@@ -30,9 +29,5 @@ enum flusher {
 
 /* Puts all that is published in the stream. Returns whether that succeeded. */
 bool ring_flush(struct ring *ring, enum flusher flusher);
-/* Removes the ring's file. The ring itself stays usable. */
-void ring_unlink(struct ring *ring);
-/* In a forked child, lets a writer that a signal handler has interrupted finish harmlessly. */
-void ring_fill_hole(const struct ring *ring);
 
 #endif

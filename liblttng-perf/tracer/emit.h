@@ -42,8 +42,7 @@ INLINE void store_quick_record(const struct quick_path *quick, char *out, const 
 		out += size;
 	}
 	if (text_size(event)) {
-		/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): the table says which
-		 * have text */
+		/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): by the table */
 		memcpy(out, event->text, event->text_length);
 		out[event->text_length] = '\0';
 	}

@@ -6,6 +6,7 @@
 
 #include "counter/thread_list.h"
 #include "store/folder.h"
+#include "store/storage.h"
 #include "store/upkeep.h"
 #include "tracer/emit.h"
 #include "tracer/process.h"
@@ -85,7 +86,8 @@ void lttng_perf_private_before_exit(void)
 {
 	struct shield shield;
 
-	/* Under a shield, a crash handler has interrupted the library: leave the rest to recovery.
+	/*
+	 * Under a shield, a crash handler has interrupted the library: leave the rest to recovery.
 	 */
 	if (shield_depth || !has_own_trace())
 		return;
@@ -106,7 +108,8 @@ void lttng_perf_private_in_fork_child(void)
 		return;
 	shield_raise(&shield);
 	process_forget_parent();
-	/* If a signal handler forked, the code that it interrupted may be reading or writing these.
+	/*
+	 * If a signal handler forked, the code that it interrupted may be reading or writing these.
 	 */
 	thread_list_after_fork();
 	if (inherited)

@@ -19,12 +19,12 @@ static char program_path[PATH_MAX];
 
 void objects_prepare(void)
 {
+	struct text path = TEXT_IN(program_path);
+
 	/* Started as "ld.so PROGRAM", the kernel's link names the loader. */
 	if (getauxval(AT_BASE) && sys(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program_path,
 				      sizeof(program_path) - 1) > 0)
 		return;
-	struct text path = TEXT_IN(program_path);
-
 	text_printf(&path, "%s", (const char *)getauxval(AT_EXECFN));
 }
 

@@ -43,7 +43,8 @@ void quick_path_prepare(struct traced_thread *thread)
 			thread->task_clock = (int)i;
 		}
 	}
-	/* The two words cover the counters and end with them. The header is stored over the rest.
+	/*
+	 * The two words cover the counters and end with them. The header is stored over the rest.
 	 */
 	quick->constants[0] = word_at(prefix, (unsigned int)min_u64(COMPACT_HEADER_SIZE, size - 4));
 	quick->constants[1] = word_at(prefix, size - 4);

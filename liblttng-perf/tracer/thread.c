@@ -8,6 +8,7 @@
 #include "counter/read.h"
 #include "counter/thread_list.h"
 #include "store/folder.h"
+#include "store/storage.h"
 #include "store/upkeep.h"
 #include "tracer/private.h"
 #include "tracer/process.h"

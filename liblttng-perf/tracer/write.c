@@ -30,7 +30,8 @@ void writer_open(struct writer *writer, struct traced_thread *thread, uintptr_t 
 	else
 		writer->outermost = ring_enter(thread->ring, writer->frame);
 
-	/* Pairs with process_advance_epoch(): a change of state after this also changes the epoch.
+	/*
+	 * Pairs with process_advance_epoch(): a change of state after this also changes the epoch.
 	 */
 	writer->epoch = load_acquire(&process_page->epoch);
 	if (load_acquire(&tracer.unloading) > 0)

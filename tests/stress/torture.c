@@ -99,8 +99,10 @@ static void *work(void *argument)
 	}
 	pthread_barrier_wait(&round->done_reading);
 #ifdef __SANITIZE_THREAD__
-	/* State made after a thread's destructors is freed on the kernel's word, which TSan cannot
-	 * see. */
+	/*
+	 * State made after a thread's destructors is freed on the kernel's word, which TSan cannot
+	 * see.
+	 */
 	block_storm();
 #endif
 	if (seed % 3 == 0) {

@@ -190,7 +190,8 @@ static void refuse_perf_event_open(unsigned int error)
 	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, filter }));
 }
 
-/* Like a container: refuses perf_event_open with an errno, and then runs a command or carries on.
+/*
+ * Like a container: refuses perf_event_open with an errno, and then runs a command or carries on.
  */
 static void confined(void)
 {
