@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "command/command.h"
 #include "config.h"
@@ -50,6 +52,10 @@ int main(int argc, char **argv)
 {
 	int status;
 
+	/* Or a file of the trace could become standard error. The program finds them closed. */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY | O_CLOEXEC);
 	if (argc < 2) {
 		print_usage(stderr);
 		return STATUS_USAGE;

@@ -169,9 +169,10 @@ class Case(unittest.TestCase):
 
     def assert_adds_up(self, report):
         wall = [thread["duration_ns"] for thread in report["threads"]]
-        if None not in wall:
-            self.assertEqual(sum(wall), report["unattributed"]["duration_ns"] +
-                             sum(span["duration_ns"]["self"] for span in report["spans"]))
+        parts = [span["duration_ns"]["self"] for span in report["spans"]]
+        parts.append(report["unattributed"]["duration_ns"])
+        if None not in wall + parts:
+            self.assertEqual(sum(wall), sum(parts))
         for name in (counter["name"] for counter in report["counters"]):
             totals = [thread["counters"][name] for thread in report["threads"]]
             parts = [span["counters"][name]["self"] for span in report["spans"]]

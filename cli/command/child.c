@@ -16,6 +16,15 @@
 
 static const int passed_on[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
 
+/* NULL if the kernel does not say. */
+static char **own_children(void)
+{
+	g_autofree char *path = g_strdup_printf("/proc/self/task/%d/children", getpid()),
+			*list = NULL;
+
+	return g_file_get_contents(path, &list, NULL, NULL) ? g_strsplit(list, " ", -1) : NULL;
+}
+
 int child_start(struct child *child, char **argv)
 {
 	struct sigaction inherited;
@@ -28,6 +37,7 @@ int child_start(struct child *child, char **argv)
 	sigprocmask(SIG_BLOCK, &child->awaited, &child->original_mask);
 	/* If SIGCHLD came to us ignored, the kernel would throw the program's status away. */
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inherited);
+	child->inherited = own_children();
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 
 	/* Not posix_spawn(), which cannot hand an ignored SIGCHLD back. */
@@ -52,22 +62,34 @@ int child_start(struct child *child, char **argv)
 	return !error ? 0 : error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 }
 
-/* The orphans that we have adopted. They cannot be reused pids, since only we reap them. */
-static void signal_daemons(int signal)
+/* Sends a signal, or 0, to the orphans that we have adopted. Returns whether there may be any. */
+static bool signal_daemons(const struct child *child, int signal)
 {
-	g_autofree char *path = g_strdup_printf("/proc/self/task/%d/children", getpid()),
-			*list = NULL;
-	char *end;
+	g_auto(GStrv) children = own_children();
+	bool any = !children;
 
-	if (!g_file_get_contents(path, &list, NULL, NULL))
-		return;
-	for (const char *at = list; *at; at = end) {
-		pid_t pid = (pid_t)strtol(at, &end, 10);
-
-		if (pid <= 0)
-			return;
-		kill(pid, signal);
+	/* None of these can be a reused pid, since only we reap them. */
+	for (char **pid = children; pid && *pid; pid++) {
+		if (**pid && !(child->inherited &&
+			       g_strv_contains((const char *const *)child->inherited, *pid))) {
+			kill((pid_t)strtol(*pid, NULL, 10), signal);
+			any = true;
+		}
 	}
+	return any;
+}
+
+static bool descends_from(pid_t pid, pid_t ancestor)
+{
+	while (pid > 1 && pid != ancestor) {
+		g_autofree char *path = g_strdup_printf("/proc/%d/status", pid), *status = NULL;
+		const char *parent = g_file_get_contents(path, &status, NULL, NULL)
+					     ? strstr(status, "\nPPid:")
+					     : NULL;
+
+		pid = parent ? (pid_t)strtol(parent + strlen("\nPPid:"), NULL, 10) : 0;
+	}
+	return pid == ancestor;
 }
 
 /* Returns whether any child is left. */
@@ -90,21 +112,25 @@ static bool asks_to_stop(int signal)
 	return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
 }
 
+static gint64 seconds_from_now(gint64 seconds)
+{
+	return g_get_monotonic_time() + seconds * G_USEC_PER_SEC;
+}
+
 static void wait_for_daemons(struct child *child, bool stopping, bool quiet)
 {
-	gint64 deadline = g_get_monotonic_time() +
-			  (stopping ? GRACE_SECONDS : QUIET_WAIT_SECONDS) * (gint64)G_USEC_PER_SEC;
+	gint64 deadline = seconds_from_now(stopping ? GRACE_SECONDS : QUIET_WAIT_SECONDS);
 	int unused;
 
-	while (reap(child, &unused)) {
+	while (reap(child, &unused) && signal_daemons(child, 0)) {
 		int signal = sigtimedwait(&child->awaited, NULL,
 					  &(struct timespec){ .tv_nsec = 100 * MILLISECOND });
 
 		if (signal > 0 && signal != SIGCHLD)
-			signal_daemons(signal);
+			signal_daemons(child, signal);
 		if (asks_to_stop(signal) && !stopping) {
 			stopping = true;
-			deadline = g_get_monotonic_time() + GRACE_SECONDS * (gint64)G_USEC_PER_SEC;
+			deadline = seconds_from_now(GRACE_SECONDS);
 		}
 		if (g_get_monotonic_time() < deadline)
 			continue;
@@ -118,9 +144,19 @@ static void wait_for_daemons(struct child *child, bool stopping, bool quiet)
 	}
 }
 
+/* A terminal's Ctrl-C has reached the program too, and what it sends us is not for itself. */
+static bool is_for_program(const struct child *child, const siginfo_t *info)
+{
+	if (info->si_code != SI_KERNEL)
+		return !descends_from(info->si_pid, child->pid);
+	return info->si_signo == SIGHUP || info->si_signo == SIGALRM ||
+	       getpgid(child->pid) != getpgrp();
+}
+
 int child_wait(struct child *child, bool follow_daemons, bool quiet)
 {
-	int status = STATUS_RECORD_FAILED, last_signal = 0;
+	int status = STATUS_RECORD_FAILED, stop = 0;
+	gint64 stop_expires = 0;
 
 	while (reap(child, &status) && child->pid) {
 		siginfo_t info;
@@ -128,16 +164,19 @@ int child_wait(struct child *child, bool follow_daemons, bool quiet)
 
 		if (signal < 0 || signal == SIGCHLD)
 			continue;
-		last_signal = signal;
-		/*
-		 * The terminal's Ctrl-C has gone to the whole process group, and so to the program.
-		 */
-		if (info.si_code != SI_KERNEL || signal == SIGHUP || signal == SIGALRM ||
-		    getpgid(child->pid) != getpgrp())
+		if (asks_to_stop(signal)) {
+			stop = signal;
+			stop_expires = seconds_from_now(GRACE_SECONDS);
+		}
+		if (is_for_program(child, &info))
 			kill(child->pid, signal);
 	}
-	if (follow_daemons)
-		wait_for_daemons(child, asks_to_stop(last_signal), quiet);
+	/* A program that ran on after the signal took it for something else, such as a reload. */
+	if (g_get_monotonic_time() > stop_expires)
+		stop = 0;
+	if (follow_daemons && signal_daemons(child, stop))
+		wait_for_daemons(child, stop, quiet);
+	g_strfreev(child->inherited);
 	return status;
 }
 

@@ -10,6 +10,7 @@
 
 struct child {
 	pid_t pid;
+	char **inherited; /* pids of children from before our exec, such as the shell's >(tee) */
 	sigset_t awaited;
 	sigset_t original_mask;
 };

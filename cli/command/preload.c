@@ -83,7 +83,9 @@ const char *preload_obstacle(const char *program)
 	struct stat status;
 	int fd;
 
-	if (!path || stat(path, &status) || !S_ISREG(status.st_mode))
+	/* The loader itself looks static. */
+	if (!path || g_str_has_prefix(basename(path), "ld-") || stat(path, &status) ||
+	    !S_ISREG(status.st_mode))
 		return NULL;
 	if ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
 	    (status.st_mode & S_ISGID && status.st_gid != getgid()))

@@ -16,6 +16,16 @@ static struct amount amount_of(const struct profile *profile, unsigned int colum
 	return (struct amount){ value, has_gap ? AMOUNT_AT_LEAST : AMOUNT_KNOWN };
 }
 
+/* If not even an instant was measured, the zeros say nothing. */
+static struct amounts cut_off(const struct profile *profile, struct amounts amounts, bool is_cut)
+{
+	if (is_cut && !amounts.of[WALL].value)
+		return (struct amounts){ 0 };
+	for (unsigned int column = 0; column < profile->columns; column++)
+		amounts.of[column].so_far = is_cut;
+	return amounts;
+}
+
 struct amounts amounts_of_thread(const struct profile *profile, const struct profile_thread *thread)
 {
 	struct amounts amounts = { 0 };
@@ -23,7 +33,7 @@ struct amounts amounts_of_thread(const struct profile *profile, const struct pro
 	for (unsigned int column = 0; column < profile->columns; column++)
 		amounts.of[column] = amount_of(profile, column, thread->totals[column],
 					       thread->gaps & COLUMN_BIT(column));
-	return amounts;
+	return cut_off(profile, amounts, !thread->complete);
 }
 
 struct amounts amounts_of_self(const struct profile *profile, const struct span *span)
@@ -33,7 +43,7 @@ struct amounts amounts_of_self(const struct profile *profile, const struct span 
 	for (unsigned int column = 0; column < profile->columns; column++)
 		amounts.of[column] = amount_of(profile, column, span->tallies[column].self,
 					       span->self_gaps & COLUMN_BIT(column));
-	return amounts;
+	return cut_off(profile, amounts, span->self_cut_off);
 }
 
 struct amounts amounts_of_total(const struct profile *profile, const struct span *span)
@@ -49,7 +59,7 @@ struct amounts amounts_of_total(const struct profile *profile, const struct span
 		amounts.of[column] = amount_of(profile, column, max_u64(tally->total, tally->self),
 					       tally->unmeasured);
 	}
-	return amounts;
+	return cut_off(profile, amounts, span->total_cut_off);
 }
 
 struct amounts amounts_none(const struct profile *profile)
@@ -65,9 +75,11 @@ void amounts_add(const struct profile *profile, struct amounts *sum, const struc
 {
 	for (unsigned int column = 0; column < profile->columns; column++) {
 		const struct amount *a = &sum->of[column], *b = &more->of[column];
+		bool so_far = a->so_far || b->so_far;
 
 		sum->of[column] = amount_of(profile, column, a->value + b->value,
 					    a->state != AMOUNT_KNOWN || b->state != AMOUNT_KNOWN);
+		sum->of[column].so_far = so_far;
 	}
 }
 
@@ -83,7 +95,7 @@ static struct amount difference(struct amount a, struct amount b)
 {
 	if (a.state != AMOUNT_KNOWN || b.state != AMOUNT_KNOWN)
 		return (struct amount){ 0 };
-	return (struct amount){ excess_u64(a.value, b.value), AMOUNT_KNOWN };
+	return (struct amount){ excess_u64(a.value, b.value), AMOUNT_KNOWN, a.so_far };
 }
 
 struct time_split split_time(const struct profile *profile, const struct amounts *amounts)

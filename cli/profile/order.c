@@ -47,6 +47,7 @@ static uint64_t rank_of(const struct profile *profile, const struct span *span, 
 			int column)
 {
 	struct amounts self = amounts_of_self(profile, span);
+	struct time_split split = split_time(profile, &self);
 
 	switch (key) {
 	case SORT_SELF:
@@ -64,7 +65,8 @@ static uint64_t rank_of(const struct profile *profile, const struct span *span, 
 	case SORT_MAX:
 		return span_percentile(span, 100).value;
 	case SORT_BLOCKED:
-		return split_time(profile, &self).blocked.value;
+		return split.blocked.state == AMOUNT_UNKNOWN ? split.off_cpu.value
+							     : split.blocked.value;
 	default:
 		return 0;
 	}

@@ -36,6 +36,7 @@ struct amount {
 		AMOUNT_AT_LEAST, /* some of it was not measured */
 		AMOUNT_KNOWN
 	} state;
+	bool so_far; /* it stops at a thread's last event, and the thread went on */
 };
 
 struct profile_counter {
@@ -116,6 +117,8 @@ struct span {
 	struct histogram durations;
 	struct code_place slowest_caller;
 	struct code_name caller; /* the key's, or else the slowest caller of a region or call */
+	bool self_cut_off,
+		total_cut_off; /* it was open at the last event of an incomplete thread */
 	uint64_t self_gaps; /* COLUMN_BITs */
 	struct tally tallies[];
 };

@@ -5,7 +5,7 @@
 
 #define PARKED_MAX 8192
 /* In tags of 16 bytes. A frame further off than this is more likely on another stack. */
-#define UNWIND_REACH 4096
+#define UNWIND_REACH 2048
 
 void stack_init(struct span_stack *stack, struct profile *profile, struct profile_thread *thread,
 		const void *group)
@@ -64,8 +64,8 @@ void stack_first_value(struct span_stack *stack, unsigned int column, uint64_t v
 	stack_charge(stack, column, recent);
 }
 
-/* Adds what the thread has gained since the frame's base to its row's total. */
-INLINE void charge_total(struct span_stack *stack, struct frame *frame)
+/* Adds what the thread has gained since the frame's base, until now or a mark, to its row. */
+INLINE void charge_total(struct span_stack *stack, struct frame *frame, const struct mark *until)
 {
 	const uint64_t *totals = stack->thread->totals;
 	bool all_measured = frame->serial == stack->serial && !stack->silent;
@@ -77,7 +77,9 @@ INLINE void charge_total(struct span_stack *stack, struct frame *frame)
 	for (unsigned int column = 0; column < stack->profile->columns; column++) {
 		if (likely(all_measured) || (stack->gap_serials[column] <= frame->serial &&
 					     !(stack->silent & COLUMN_BIT(column))))
-			span->tallies[column].total += totals[column] - frame->base[column];
+			span->tallies[column].total += excess_u64(
+				until ? until->columns[column].thread_total : totals[column],
+				frame->base[column]);
 		else
 			span->tallies[column].unmeasured++;
 	}
@@ -96,16 +98,72 @@ static void count_open(const struct frame *frame, int change)
 	subject_of(frame)->open += (unsigned int)change;
 }
 
+static void set_mark(const struct span_stack *stack, struct frame *frame)
+{
+	unsigned int columns = stack->profile->columns;
+
+	g_free(frame->mark);
+	frame->mark = g_malloc(sizeof(*frame->mark) + columns * sizeof(frame->mark->columns[0]));
+	frame->mark->top = stack->top_span;
+	for (unsigned int column = 0; column < columns; column++) {
+		frame->mark->columns[column].thread_total = stack->thread->totals[column];
+		frame->mark->columns[column].top_self = stack->top_span->tallies[column].self;
+		frame->mark->columns[column].own_total = frame->span->tallies[column].total;
+	}
+}
+
+/* Gives the self time that has gone to the wrong row since the mark to the right one. */
+static void move_self(const struct span_stack *stack, const struct mark *mark, struct span *to)
+{
+	for (unsigned int column = 0; column < stack->profile->columns; column++) {
+		uint64_t amount =
+			excess_u64(mark->top->tallies[column].self, mark->columns[column].top_self);
+
+		mark->top->tallies[column].self -= amount;
+		to->tallies[column].self += amount;
+	}
+	to->self_gaps |= mark->top->self_gaps;
+}
+
+void stack_note_jump(struct span_stack *stack)
+{
+	struct frame *top = stack_top(stack);
+
+	if (top && subject_of(top)->kind != KIND_REGION && !top->mark)
+		set_mark(stack, top);
+}
+
 static void forget_parked(struct span_stack *stack, guint count)
 {
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		subject_of(stack_frame(stack, stack->parked, i))->parked--;
+		g_free(stack_frame(stack, stack->parked, i)->mark);
+	}
 	g_array_remove_range(stack->parked, 0, count);
+}
+
+/* From the top down: a frame that a jump has left ended with that jump, as did its callers. */
+static void charge_parked(struct span_stack *stack, guint first)
+{
+	g_autofree struct mark *jump = NULL;
+
+	for (guint i = stack->parked->len; i-- > first;) {
+		struct frame *frame = stack_frame(stack, stack->parked, i);
+
+		if (frame->mark) {
+			g_free(jump);
+			jump = g_steal_pointer(&frame->mark);
+			move_self(stack, jump, stack->top_span);
+		}
+		charge_total(stack, frame, jump);
+		rebase(stack, frame);
+	}
 }
 
 /* Parks the regions, or all but the regions, from this index up. Either may outlive the other. */
 static void park(struct span_stack *stack, size_t from, bool regions)
 {
+	guint first = stack->parked->len;
 	size_t kept = from;
 
 	stack->parkings++;
@@ -116,17 +174,20 @@ static void park(struct span_stack *stack, size_t from, bool regions)
 			memmove(frame_at(stack, kept++), frame, stack->frame_size);
 			continue;
 		}
-		charge_total(stack, frame);
-		rebase(stack, frame);
 		count_open(frame, -1);
 		subject_of(frame)->parked++;
 		frame->parked_with = regions ? 0 : stack->parkings;
 		g_array_append_vals(stack->parked, frame, 1);
 	}
 	g_array_set_size(stack->frames, (guint)kept);
+	note_top(stack);
+	charge_parked(stack, first);
+}
+
+static void limit_parked(struct span_stack *stack)
+{
 	if (stack->parked->len > PARKED_MAX)
 		forget_parked(stack, stack->parked->len - PARKED_MAX / 2);
-	note_top(stack);
 }
 
 void stack_unwind_to(struct span_stack *stack, uint16_t stack_tag, uint64_t call_site,
@@ -149,8 +210,10 @@ void stack_unwind_to(struct span_stack *stack, uint16_t stack_tag, uint64_t call
 			break;
 		gone = i;
 	}
-	if (unlikely(gone < stack->frames->len))
+	if (unlikely(gone < stack->frames->len)) {
 		park(stack, gone, false);
+		limit_parked(stack);
+	}
 }
 
 struct frame *stack_push(struct span_stack *stack, struct span *span)
@@ -165,6 +228,7 @@ struct frame *stack_push(struct span_stack *stack, struct span *span)
 	g_array_set_size(stack->frames, stack->frames->len + 1);
 	frame = stack_frame(stack, stack->frames, stack->frames->len - 1);
 	frame->span = stack->top_span = span;
+	frame->mark = NULL;
 	frame->outermost = !span->open;
 	frame->began_at = stack->thread->totals[WALL];
 	count_open(frame, 1);
@@ -177,8 +241,9 @@ INLINE void finish(struct span_stack *stack, struct frame *frame)
 	uint64_t duration = stack->thread->totals[WALL] - frame->began_at;
 	struct span *span = frame->span;
 
-	charge_total(stack, frame);
+	charge_total(stack, frame, NULL);
 	count_open(frame, -1);
+	g_free(frame->mark);
 	span->unfinished--;
 	span->count++;
 	if (duration >= span->durations.max)
@@ -213,6 +278,15 @@ static void unpark(struct span_stack *stack, const struct subject *subject)
 	for (guint i = first; i <= last; i++) {
 		struct frame *frame = stack_frame(stack, stack->parked, i);
 
+		/* A region that overlapped was open all along, and others of its row were inside
+		 * it. */
+		if (frame->mark) {
+			move_self(stack, frame->mark, frame->span);
+			for (unsigned int column = 0; column < stack->profile->columns; column++)
+				frame->base[column] += frame->span->tallies[column].total -
+						       frame->mark->columns[column].own_total;
+			g_clear_pointer(&frame->mark, g_free);
+		}
 		subject_of(frame)->parked--;
 		count_open(frame, 1);
 		g_array_append_vals(stack->frames, frame, 1);
@@ -222,7 +296,7 @@ static void unpark(struct span_stack *stack, const struct subject *subject)
 
 void stack_end(struct span_stack *stack, struct subject *subject)
 {
-	guint index;
+	guint index, first_parked;
 
 	if (stack->too_deep) {
 		stack->too_deep--;
@@ -235,10 +309,14 @@ void stack_end(struct span_stack *stack, struct subject *subject)
 	index = stack->frames->len - 1;
 	while (subject_of(frame_at(stack, index)) != subject)
 		index--;
+	first_parked = stack->parked->len;
 	park(stack, index + 1, subject->kind == KIND_REGION);
 	finish(stack, frame_at(stack, index));
 	g_array_remove_index(stack->frames, index);
 	note_top(stack);
+	for (guint i = first_parked; subject->kind == KIND_REGION && i < stack->parked->len; i++)
+		set_mark(stack, stack_frame(stack, stack->parked, i));
+	limit_parked(stack);
 }
 
 void stack_set_aside(struct span_stack *stack)
@@ -253,7 +331,8 @@ static void charge_unfinished(struct span_stack *stack)
 	for (size_t i = 0; i < stack->frames->len; i++) {
 		struct frame *frame = frame_at(stack, i);
 
-		charge_total(stack, frame);
+		charge_total(stack, frame, NULL);
+		g_free(frame->mark);
 		if (!frame->span->count)
 			frame->span->slowest_caller = frame->caller;
 	}
@@ -270,6 +349,9 @@ void stack_abandon(struct span_stack *stack)
 
 void stack_finish(struct span_stack *stack)
 {
+	for (size_t i = 0; !stack->thread->complete && i < stack->frames->len; i++)
+		frame_at(stack, i)->span->total_cut_off = true;
+	stack->top_span->self_cut_off |= !stack->thread->complete;
 	charge_unfinished(stack);
 	stack->unattributed->self_gaps |= stack->silent;
 	g_array_unref(stack->frames);

@@ -14,8 +14,17 @@
 /* Deeper spans are counted as unfinished, and their time goes to the deepest one kept. */
 #define STACK_DEPTH_MAX 1000000
 
+/* How things stood when a frame was jumped out of or parked, to settle accounts later. */
+struct mark {
+	struct span *top; /* what took the self time from then on */
+	struct {
+		uint64_t thread_total, top_self, own_total;
+	} columns[];
+};
+
 struct frame {
 	struct span *span;
+	struct mark *mark;
 	uint64_t identity; /* the reader's own name for the subject, for a quick match */
 	uint64_t call_site;
 	struct code_place caller;
@@ -77,6 +86,8 @@ INLINE struct frame *stack_top(const struct span_stack *stack)
 /* Parks the frames that a new one at this depth of the machine stack shows to be gone. */
 void stack_unwind_to(struct span_stack *stack, uint16_t stack_tag, uint64_t call_site,
 		     uint64_t identity);
+/* The thread is about to longjmp. Which frames it leaves shows only later. */
+void stack_note_jump(struct span_stack *stack);
 /* Returns the frame for the caller to complete, or NULL if the stack is too deep. */
 struct frame *stack_push(struct span_stack *stack, struct span *span);
 void stack_pop(struct span_stack *stack);

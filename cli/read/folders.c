@@ -105,7 +105,7 @@ int folder_open_file(int folder, const char *prefix, long number, int flags)
 	if (fd < 0)
 		return -errno;
 	/* A hard link could make us write to a file that the folder's owner may not. */
-	if (fstat(fd, &file) || fstat(folder, &parent) || !S_ISREG(file.st_mode) ||
+	if (fstat(fd, &file) || fstatat(folder, ".", &parent, 0) || !S_ISREG(file.st_mode) ||
 	    ((flags & O_ACCMODE) != O_RDONLY &&
 	     (file.st_nlink != 1 || file.st_uid != parent.st_uid))) {
 		close(fd);

@@ -16,7 +16,7 @@
 int packets_open(struct packet_reader *reader, int folder, unsigned int number)
 {
 	int ring = folder_open_file(folder, RING_PREFIX, number, O_RDONLY);
-	bool blank;
+	bool blank = false;
 
 	*reader = (struct packet_reader){ .stream = folder_open_file(folder, STREAM_PREFIX, number,
 								     O_RDONLY) };
@@ -30,6 +30,8 @@ int packets_open(struct packet_reader *reader, int folder, unsigned int number)
 	if (reader->stream < 0)
 		return reader->stream;
 	reader->end = file_size(reader->stream);
+	/* A stream gets no packet before its ring is made. */
+	reader->damaged |= ring >= 0 && blank && reader->end;
 	if (reader->ring) {
 		uint64_t whole = ring_file_packet(reader->ring, reader->ring->drained)->file_offset;
 

@@ -312,6 +312,10 @@ static NOINLINE void replay_own_event(struct replay *replay, const struct event 
 		replay->lost_total = event->numbers[0];
 		replay_loss(replay);
 		break;
+	case EVENT_JUMP:
+		charge(replay, sample, false);
+		stack_note_jump(&replay->stack);
+		break;
 	case EVENT_OBJECT:
 		charge(replay, sample, true);
 		add_object(replay, event);
@@ -329,7 +333,7 @@ static NOINLINE void replay_own_event(struct replay *replay, const struct event 
 
 void replay_event(struct replay *replay, const struct event *event, const struct sample *sample)
 {
-	if (event->id < EVENT_FUNCTION_ENTRY || event->id > EVENT_CALL_EXIT) {
+	if (!event_is_programs(event->id)) {
 		replay_own_event(replay, event, sample);
 		return;
 	}

@@ -86,6 +86,16 @@ static int complete_stream(int folder, guint number, struct ring_file *ring)
 	return error;
 }
 
+static bool is_empty_stream(int folder, guint number)
+{
+	int stream = folder_open_file(folder, STREAM_PREFIX, number, O_RDONLY);
+	bool empty = stream < 0 || !file_size(stream);
+
+	if (stream >= 0)
+		close(stream);
+	return empty;
+}
+
 static int recover_ring(int folder, guint number, int fd, struct recovery *recovery)
 {
 	g_autofree char *name = g_strdup_printf(RING_PREFIX "%u", number);
@@ -103,7 +113,9 @@ static int recover_ring(int folder, guint number, int fd, struct recovery *recov
 	}
 	/* Only now is it sure that the copy is the last word. */
 	ring = ring_snapshot(fd, &blank);
-	error = ring ? complete_stream(folder, number, ring) : blank ? 0 : -EUCLEAN;
+	error = ring					   ? complete_stream(folder, number, ring)
+		: blank && is_empty_stream(folder, number) ? 0
+							   : -EUCLEAN;
 	free(ring);
 	if (!error && unlinkat(folder, name, 0) && errno != ENOENT)
 		error = -errno;

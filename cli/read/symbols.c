@@ -213,6 +213,8 @@ void profile_name_code(struct profile *profile)
 {
 	g_autoptr(GHashTable) files = g_hash_table_new_full(NULL, NULL, NULL, free_object_file);
 
+	/* libdw would ask those servers for each library, and wait for them. */
+	g_unsetenv("DEBUGINFOD_URLS");
 	for (guint i = 0; i < profile->spans->len; i++) {
 		struct span *span = profile->spans->pdata[i];
 		struct subject *subject = span->key.subject;

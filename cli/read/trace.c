@@ -15,6 +15,7 @@ struct trace_reader {
 	struct profile *profile;
 	progress_fn *progress;
 	uint64_t bytes_read, bytes_in_all;
+	GHashTable *sessions; /* paths already counted */
 	struct span_cache cache;
 };
 
@@ -138,6 +139,12 @@ static void read_stream(struct process_reader *process, struct profile_process *
 				"%s/" STREAM_PREFIX
 				"%u is damaged or cut short; the report has what could be read",
 				path, number);
+	else if (!stream.replay && !reader.ring)
+		profile_problem(
+			trace->profile,
+			"%s/" STREAM_PREFIX
+			"%u is empty: it was cut short, or its process was killed as it began",
+			path, number);
 	trace->profile->lost_events += lost;
 	owner->running |= reader.running;
 	packets_close(&reader);
@@ -206,6 +213,35 @@ static void read_process(int folder, const char *path, void *argument)
 	header_clear(&header);
 }
 
+/* Counts the events of threads that had no ring, once for each session file. */
+static void add_session(struct trace_reader *trace, const char *path, const char *up)
+{
+	g_autofree char *name = g_build_filename(path, up, SESSION_NAME, NULL);
+	int fd = folder_open_file(AT_FDCWD, name, -1, O_RDONLY);
+	struct session session = { 0 };
+
+	if (fd < 0)
+		return;
+	if (g_hash_table_add(trace->sessions, g_canonicalize_filename(name, NULL)))
+		read_at(fd, &session, sizeof(session), 0);
+	close(fd);
+	trace->profile->lost_events += session.lost;
+}
+
+static void note_rings_without_stream(struct trace_reader *trace, int folder, const char *path)
+{
+	g_autoptr(GArray) rings = folder_numbers(folder, RING_PREFIX);
+
+	for (guint i = 0; i < rings->len; i++) {
+		g_autofree char *stream =
+			g_strdup_printf(STREAM_PREFIX "%u", g_array_index(rings, guint, i));
+
+		if (faccessat(folder, stream, F_OK, AT_SYMLINK_NOFOLLOW))
+			profile_problem(trace->profile, "%s is damaged: %s is missing", path,
+					stream);
+	}
+}
+
 /* The first pass, since every row needs to know all the counters. */
 static void survey_process(int folder, const char *path, void *argument)
 {
@@ -221,6 +257,8 @@ static void survey_process(int folder, const char *path, void *argument)
 			profile_problem(trace->profile, "counter %s is left out: a report holds %d",
 					header.counter_names[i], COUNTERS_MAX);
 	header_clear(&header);
+	add_session(trace, path, "..");
+	note_rings_without_stream(trace, folder, path);
 
 	for (guint i = 0; i < streams->len; i++) {
 		int fd = folder_open_file(folder, STREAM_PREFIX, g_array_index(streams, guint, i),
@@ -233,21 +271,6 @@ static void survey_process(int folder, const char *path, void *argument)
 	}
 }
 
-static uint64_t lost_without_ring(const char *path)
-{
-	int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	int fd = folder_open_file(folder, SESSION_NAME, -1, O_RDONLY);
-	struct session session = { 0 };
-
-	if (fd >= 0) {
-		read_at(fd, &session, sizeof(session), 0);
-		close(fd);
-	}
-	if (folder >= 0)
-		close(folder);
-	return session.lost;
-}
-
 bool trace_read(const char *path, struct profile *profile, progress_fn *progress)
 {
 	g_autofree struct trace_reader *trace = g_new0(struct trace_reader, 1);
@@ -255,12 +278,14 @@ bool trace_read(const char *path, struct profile *profile, progress_fn *progress
 
 	trace->profile = profile;
 	trace->progress = progress;
+	trace->sessions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	error = trace_for_each_process(path, survey_process, trace);
 	if (error)
 		profile_problem(profile, "cannot read %s%s: %s", error == -EACCES ? "all of " : "",
 				path, g_strerror(-error));
 	trace_for_each_process(path, read_process, trace);
-	profile->lost_events += lost_without_ring(path);
+	add_session(trace, path, ".");
+	g_hash_table_unref(trace->sessions);
 
 	if (profile->processes->len || profile->lost_events)
 		return true;

@@ -100,7 +100,7 @@ static void print_summary(const struct table *table)
 static void add_amount(struct table *table, struct grid *grid, const char *name,
 		       struct amount amount, bool is_time, bool estimated)
 {
-	table->has_marks |= amount.state != AMOUNT_KNOWN || estimated;
+	table->has_marks |= amount.state != AMOUNT_KNOWN || amount.so_far || estimated;
 	grid_cell(grid, name, ALIGN_NUMBER, format_amount(amount, is_time, estimated));
 }
 

@@ -68,9 +68,9 @@ char *format_amount(struct amount amount, bool is_time, bool estimated)
 
 	if (amount.state == AMOUNT_UNKNOWN)
 		return g_strdup("n/a");
-	return g_strconcat(amount.state == AMOUNT_AT_LEAST ? ">"
-			   : estimated			   ? "~"
-							   : "",
+	return g_strconcat(amount.state == AMOUNT_AT_LEAST || amount.so_far ? ">"
+			   : estimated					    ? "~"
+									    : "",
 			   number, NULL);
 }
 

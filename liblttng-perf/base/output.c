@@ -49,8 +49,9 @@ void output_path(const char *named, const char *program, struct text *path)
 	}
 	if (named) {
 		text_printf(path, "%s", named);
-		/* With a slash after it, the kernel would follow a symbolic link. */
-		while (path->length > 1 && path->data[path->length - 1] == '/')
+		/* With "/" or "/." after it, the kernel would follow a symbolic link. */
+		while (path->length > 1 && (path->data[path->length - 1] == '/' ||
+					    !strcmp(path->data + path->length - 2, "/.")))
 			path->data[--path->length] = '\0';
 		return;
 	}

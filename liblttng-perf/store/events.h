@@ -26,6 +26,7 @@ enum event_id {
 	EVENT_TRACER_BEGIN,
 	EVENT_TRACER_END,
 	EVENT_CALIBRATION,
+	EVENT_JUMP,
 	EVENT_COUNT
 };
 
@@ -81,6 +82,7 @@ static const struct event_type {
 	[EVENT_TRACER_END] = { .name = "tracer_end" },
 	/* A run of these with nothing between shows what one event costs. */
 	[EVENT_CALIBRATION] = { .name = "calibration", { { "remaining", NUMBER_U16 } } },
+	[EVENT_JUMP] = { .name = "jump" },
 	/* clang-format on */
 };
 
@@ -90,6 +92,12 @@ struct event {
 	const char *text; /* the strings, with a NUL between them and none needed at the end */
 	size_t text_length;
 };
+
+/* Those that the report counts, as read or as lost. */
+INLINE bool event_is_programs(enum event_id id)
+{
+	return id >= EVENT_FUNCTION_ENTRY && id <= EVENT_CALL_EXIT;
+}
 
 INLINE uint64_t frame_tag(uintptr_t stack_pointer)
 {

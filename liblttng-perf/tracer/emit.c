@@ -58,7 +58,7 @@ void emit_calibration(struct traced_thread *thread)
 
 static void write_event(struct traced_thread *thread, const struct event *event, bool alone)
 {
-	bool own = event->id == EVENT_CALIBRATION || event->id == EVENT_TRACER_END;
+	bool own = !event_is_programs(event->id);
 	struct writer writer;
 	bool upkeep;
 
@@ -105,7 +105,7 @@ void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t thi
 		return;
 	}
 	sharing = thread_memory_sharing();
-	if (sharing == SHARED_AS_GUEST || (event->id != EVENT_CALIBRATION && !kind_is_traced(kind)))
+	if (sharing == SHARED_AS_GUEST || (event_is_programs(id) && !kind_is_traced(kind)))
 		return;
 
 	thread = traced_thread_self();

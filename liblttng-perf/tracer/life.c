@@ -122,6 +122,10 @@ void lttng_perf_private_in_fork_child(void)
 
 void lttng_perf_private_before_jump(void)
 {
+	if (!traced_self)
+		return;
+	if (!shield_depth)
+		emit(&(struct event){ .id = EVENT_JUMP });
 	if (traced_self)
 		ring_suspect_writer(traced_self->ring);
 }

@@ -55,6 +55,9 @@ static void read_segments(struct loaded_object *object, const ElfW(Phdr) * segme
 
 	for (size_t i = 0; i < count; i++) {
 		if (segments[i].p_type == PT_LOAD) {
+			if (!end)
+				object->first_segment_end =
+					object->base + segments[i].p_vaddr + segments[i].p_filesz;
 			start = min_u64(start, segments[i].p_vaddr);
 			end = max_u64(end, segments[i].p_vaddr + segments[i].p_memsz);
 		}
@@ -144,18 +147,29 @@ void objects_remember(struct object_cache *cache, const struct loaded_object *ob
 		(struct known_object){ object->range, fingerprint_of(object), epoch };
 }
 
-static void add_path(struct text *text, const char *path)
+/* The working directory may have changed since the object was loaded, so ask the kernel. */
+static bool add_mapped_path(struct text *text, const struct loaded_object *object)
 {
-	char *end = text->data + text->length;
+	uintptr_t within_page = sys_page_size() - 1;
+	char link[64];
+	struct text name = TEXT_IN(link);
+	long length;
 
-	if (!*path)
-		path = program_path;
-	if (*path != '/' && strchr(path, '/') &&
-	    sys(SYS_getcwd, end, text->size - text->length) > 0) {
-		text->length += strlen(end);
-		text_printf(text, "/");
-	}
-	text_printf(text, "%s", path);
+	text_printf(&name, "/proc/self/map_files/%zx-%zx",
+		    (size_t)(object->range.start & ~within_page),
+		    (size_t)((object->first_segment_end + within_page) & ~within_page));
+	length = sys(SYS_readlinkat, AT_FDCWD, link, text->data + text->length,
+		     text->size - text->length - 1);
+	text->length += length > 0 ? (size_t)length : 0;
+	return length > 0;
+}
+
+static void add_path(struct text *text, const struct loaded_object *object)
+{
+	const char *path = *object->path ? object->path : program_path;
+
+	if (*path == '/' || !add_mapped_path(text, object))
+		text_printf(text, "%s", path);
 }
 
 bool objects_describe(const struct loaded_object *object,
@@ -171,7 +185,7 @@ bool objects_describe(const struct loaded_object *object,
 	for (size_t i = 0; i < object->build_id_size; i++)
 		text_printf(&text, "%x%x", object->build_id[i] >> 4, object->build_id[i] & 15);
 	text_add(&text, "", 1);
-	add_path(&text, object->path);
+	add_path(&text, object);
 	written = write(&(struct event){ EVENT_OBJECT,
 					 { object->base, object->range.start,
 					   object->range.start + object->range.size },

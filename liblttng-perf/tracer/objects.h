@@ -31,6 +31,7 @@ struct object_cache {
 struct loaded_object {
 	struct address_range range;
 	uintptr_t base;
+	uintptr_t first_segment_end;
 	const char *path; /* as the loader has it: empty for the program, and maybe relative */
 	const unsigned char *build_id;
 	size_t build_id_size;

@@ -57,6 +57,19 @@ class Record(Case):
             recorder.send_signal(number)
             self.assertEqual(recorder.wait(30), number + 10)
 
+    def test_children_that_it_inherits_are_left_alone(self):
+        self.run_command("bash", "-c", f"{CLI} record -o trace true 2> >(cat >log)", timeout=30)
+        self.assertEqual(len(self.report()["threads"]), 1)
+
+    def test_the_programs_own_signals_do_not_come_back(self):
+        self.record("sh", "-c", "kill -USR1 $PPID; sleep 0.3")
+
+    def test_with_the_standard_descriptors_closed(self):
+        self.run_command("sh", "-c", f"exec {CLI} record -o trace sh -c 'test ! -e /proc/$$/fd/2 "
+                         f"&& {{ {build('planted.c')} many_regions 50000; sleep 1.5; }} &' "
+                         "<&- >&- 2>&-")
+        self.assertEqual(self.report().count("many"), 50_000)
+
     def test_the_program_inherits_our_signal_state(self):
         outer = ("env", "--ignore-signal=CHLD,HUP", "--block-signal=USR2")
         command = ("grep", "^Sig[BI]", "/proc/self/status")
@@ -186,6 +199,25 @@ class Reports(Case):
         report = self.report(problems=True)
         self.assertIn("cut short", report["problems"][0])
         self.assert_between(report.count("many"), 49_000, 51_000)
+
+    def test_missing_and_emptied_files_are_named(self):
+        for name, damage in (("stream-0", os.unlink), (".ring-0", lambda p: os.truncate(p, 0))):
+            self.traced(build("processes.c"), "dies", "SIGKILL", status=None)
+            damage(next(self.trace.glob(f"*/{name}")))
+            self.assertIn("damaged", self.report(problems=True)["problems"][0])
+            self.run_command(CLI, "recover", self.trace, status=1)
+
+    def test_a_call_that_the_program_died_in_is_not_zero(self):
+        self.traced("timeout", "0.3", "sleep", "30", status=124)
+        self.assertIsNone(self.report().time("nanosleep"))
+        self.assertRegex(self.text(), r"sleep \* .* >\d")
+
+    def test_losses_are_found_from_any_folder(self):
+        self.traced(build("surroundings.c"), "crowd", 10, 100, settings={"max_size": "64K"})
+        lost = self.report()["lost_events"]
+        self.assertGreater(lost, 0)
+        for self.trace in (next(self.trace.glob("*-*")), self.dir):
+            self.assertEqual(self.report()["lost_events"], lost)
 
     def test_a_corrupt_trace_never_crashes_it(self):
         self.traced(build("processes.c"), "dies", "SIGKILL", status=None)

@@ -1,4 +1,6 @@
 """Functions, regions and libc calls, and the control flow that goes through them."""
+import os
+
 from harness import CORE, LIBC, MS, Case, build, line_of, needs_perf
 
 INSTRUMENT = "-finstrument-functions"
@@ -68,7 +70,10 @@ class Functions(Case):
         report = self.report()
         self.assertEqual({s["name"]: (s["count"], s["unfinished"]) for s in report["spans"]},
                          {"jumps": (1, 0), "catcher": (1, 0), "leaf": (1, 0),
-                          "middle": (0, 100), "thrower": (0, 100)})
+                          "middle": (0, 101), "thrower": (0, 101), "quiet_catcher": (1, 0),
+                          "roomy": (1, 0)})
+        self.assertGreater(report.time("quiet_catcher", "self"), 99 * MS)
+        self.assertLess(report.time("middle"), report.time("jumps") - 149 * MS)
         self.assertGreater(report.time("catcher", "self"), 49 * MS)
         self.assertIsNone(report.time("middle", "p50"))
 
@@ -93,15 +98,17 @@ class Functions(Case):
         report = self.report()
         self.assertEqual({s["name"]: (s["count"], s["unfinished"]) for s in report["spans"]
                           if s["kind"] == "region"},
-                         {"timer": (1, 0), "first": (1, 0), "second": (1, 0), "outer": (1, 0),
+                         {"timer": (1, 0), "first": (1, 0), "second": (2, 0), "outer": (1, 0),
                           "never-ended": (0, 1)})
         self.assertGreater(report.time("timer", "self"), 19 * MS)
-        self.assertGreater(report.time("second"), 19 * MS)
+        self.assertGreater(report.time("second"), 39 * MS)
+        self.assertEqual(report.time("second"), report.time("second", "self"))
         self.assertLessEqual(report.time("never-ended"), report.time("outer"))
 
     def test_a_plugin_in_anothers_place_gets_its_own_symbols(self):
         first, second = plugin("first_inner"), plugin("other_inner")
-        addresses = self.traced(*flow("plugins", first, second, first)).stdout.split()
+        relative = os.path.relpath(first, self.dir)
+        addresses = self.traced(*flow("plugins", relative, second, first)).stdout.split()
         self.assertEqual(len(set(addresses)), 1, "the test needs them at one address")
         report = self.report("--by", "caller")
         self.assertEqual((report.count("first_inner"), report.count("other_inner")), (2, 1))

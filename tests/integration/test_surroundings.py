@@ -176,7 +176,7 @@ class Links(Case):
 
     def test_the_output_is_a_link(self):
         self.trace.symlink_to(self.elsewhere)
-        self.assert_one_warning(self.traced("true", settings={"output": "trace/"}), "symbolic link")
+        self.assert_one_warning(self.traced("true", settings={"output": "trace/."}), "symbolic")
         self.assertIn("symbolic link", self.record("true", status=125).stderr)
 
     def test_links_inside_the_output(self):

@@ -92,7 +92,7 @@ class Kills(Case):
             self.assertEqual(returned, (0, 0, 0))
             return 0
 
-        before = self.report()
+        before = self.report(problems=not all(returned[:2]))  # a thread was still starting
         self.run_command(CLI, "recover", self.trace)
         tags = collections.defaultdict(list)
         for tag in map(int, re.findall(r"tag = (\d+)", self.babeltrace())):

@@ -73,9 +73,28 @@ static NOINLINE void catcher(void)
 	spin_ms(50);
 }
 
+static NOINLINE void roomy(void)
+{
+	volatile char buffer[1000000];
+
+	buffer[0] = 0;
+	sink += buffer[0];
+}
+
+/* Nothing after the jump shows that it has left two frames, until this one ends. */
+static NOINLINE void quiet_catcher(void)
+{
+	if (!setjmp(back))
+		middle();
+	spin_ms(50);
+	roomy();
+	spin_ms(50);
+}
+
 static void jumps(void)
 {
 	catcher();
+	quiet_catcher();
 }
 
 static ucontext_t scheduler, coroutines[2];
@@ -126,6 +145,9 @@ static void unbalanced(void)
 	lttng_perf_region_begin("second");
 	lttng_perf_region_end("first");
 	spin_ms(20);
+	lttng_perf_region_begin("second");
+	spin_ms(20);
+	lttng_perf_region_end("second");
 	lttng_perf_region_end("second");
 
 	lttng_perf_region_begin("outer");
@@ -143,6 +165,7 @@ static void plugins(void)
 
 		CHECK(run);
 		printf("%p\n", (void *)run);
+		CHECK(!chdir("/"));
 		run();
 		CHECK(!dlclose(plugin));
 	}

@@ -60,10 +60,9 @@ HELPER int run_scenario(const struct scenario *scenario, char **argv)
 	return 0;
 }
 
-#define SCENARIO(name)      \
-	{                   \
-#name, name \
-	}
+/* clang-format off */
+#define SCENARIO(name) { #name, name }
+/* clang-format on */
 #define MAIN(...)                                                                  \
 	__attribute__((no_instrument_function)) int main(int argc, char **argv)    \
 	{                                                                          \

@@ -139,8 +139,8 @@ static NOINLINE void contended(void)
 	thread = start_thread(holder, NULL);
 	pthread_barrier_wait(&barrier);
 	enter_stage(1);
-	CHECK(!pthread_mutex_lock(&mutex) &&
-	      !pthread_mutex_unlock(&mutex)); /* the contended call site */
+	CHECK(!pthread_mutex_lock(&mutex)); /* the contended call site */
+	CHECK(!pthread_mutex_unlock(&mutex));
 	enter_stage(2);
 	CHECK(!pthread_rwlock_rdlock(&rwlock) && !pthread_rwlock_unlock(&rwlock));
 	enter_stage(3);
