@@ -131,12 +131,15 @@ static void migrations(void)
 
 static void empty_regions(void)
 {
+	long half = number(0) / 2, folder = number(1);
+
 	regions("empty", 1);
+	syscall(SYS_getpid); /* brings in the code */
 	lttng_perf_region_begin("outer");
-	regions("empty", number(0) / 2);
+	regions("empty", half);
 	/* Writeback protects the ring's pages again, so that our stores fault once more. */
-	syscall(SYS_syncfs, number(1));
-	regions("empty", number(0) / 2 - 1);
+	syscall(SYS_syncfs, folder);
+	regions("empty", half - 1);
 	lttng_perf_region_end("outer");
 }
 
