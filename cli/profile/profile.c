@@ -6,13 +6,17 @@
 /* A badly damaged trace could have one for every packet. */
 #define PROBLEMS_MAX 20
 
-static guint hash_place(const struct code_place *place)
+guint code_place_hash(const void *key)
 {
+	const struct code_place *place = key;
+
 	return g_direct_hash(place->object) * 31 + (guint)(place->offset ^ place->offset >> 32);
 }
 
-static bool same_place(const struct code_place *a, const struct code_place *b)
+gboolean code_place_equal(const void *first, const void *second)
 {
+	const struct code_place *a = first, *b = second;
+
 	return a->object == b->object && a->offset == b->offset;
 }
 
@@ -32,7 +36,7 @@ static guint hash_subject(const void *key)
 {
 	const struct subject *subject = key;
 
-	return subject->kind == KIND_FUNCTION ? hash_place(&subject->place)
+	return subject->kind == KIND_FUNCTION ? code_place_hash(&subject->place)
 					      : g_str_hash(subject->name);
 }
 
@@ -40,8 +44,9 @@ static gboolean same_subject(const void *first, const void *second)
 {
 	const struct subject *a = first, *b = second;
 
-	return a->kind == b->kind && (a->kind == KIND_FUNCTION ? same_place(&a->place, &b->place)
-							       : !strcmp(a->name, b->name));
+	return a->kind == b->kind &&
+	       (a->kind == KIND_FUNCTION ? code_place_equal(&a->place, &b->place)
+					 : !strcmp(a->name, b->name));
 }
 
 static guint hash_span(const void *span)
@@ -49,7 +54,7 @@ static guint hash_span(const void *span)
 	const struct span_key *key = span;
 
 	return (g_direct_hash(key->subject) * 31 + g_direct_hash(key->group)) * 31 +
-	       hash_place(&key->caller);
+	       code_place_hash(&key->caller);
 }
 
 static gboolean same_span(const void *first, const void *second)
@@ -57,7 +62,7 @@ static gboolean same_span(const void *first, const void *second)
 	const struct span_key *a = first, *b = second;
 
 	return a->subject == b->subject && a->group == b->group &&
-	       same_place(&a->caller, &b->caller);
+	       code_place_equal(&a->caller, &b->caller);
 }
 
 static void free_span(void *span)

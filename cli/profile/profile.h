@@ -62,6 +62,9 @@ struct code_place {
 	uint64_t offset;
 };
 
+guint code_place_hash(const void *place);
+gboolean code_place_equal(const void *first, const void *second);
+
 struct code_name {
 	const char *function;
 	const char *location; /* file:line, or the object's name */

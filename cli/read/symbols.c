@@ -209,9 +209,25 @@ static struct code_name name_place(struct profile *profile, GHashTable *files,
 	};
 }
 
+/* Many regions can share one call site, and a search of the DWARF is slow. */
+static struct code_name name_call_site(struct profile *profile, GHashTable *files,
+				       GHashTable *sites, struct code_place place)
+{
+	struct code_name *name = g_hash_table_lookup(sites, &place);
+
+	if (!name) {
+		name = g_new(struct code_name, 1);
+		*name = name_place(profile, files, place, true);
+		g_hash_table_insert(sites, g_memdup2(&place, sizeof(place)), name);
+	}
+	return *name;
+}
+
 void profile_name_code(struct profile *profile)
 {
 	g_autoptr(GHashTable) files = g_hash_table_new_full(NULL, NULL, NULL, free_object_file);
+	g_autoptr(GHashTable) sites =
+		g_hash_table_new_full(code_place_hash, code_place_equal, g_free, g_free);
 
 	/* libdw would ask those servers for each library, and wait for them. */
 	g_unsetenv("DEBUGINFOD_URLS");
@@ -226,8 +242,8 @@ void profile_name_code(struct profile *profile)
 			subject->location = own.location;
 		}
 		if (profile->grouping == BY_CALLER && subject->kind != KIND_UNATTRIBUTED)
-			span->caller = name_place(profile, files, span->key.caller, true);
+			span->caller = name_call_site(profile, files, sites, span->key.caller);
 		else if (subject->kind != KIND_FUNCTION && span->slowest_caller.offset)
-			span->caller = name_place(profile, files, span->slowest_caller, true);
+			span->caller = name_call_site(profile, files, sites, span->slowest_caller);
 	}
 }
