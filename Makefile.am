@@ -6,7 +6,7 @@ SUBDIRS += cli doc tests
 endif
 
 lttngperfincludedir = $(includedir)/lttng-perf
-lttngperfinclude_HEADERS = include/lttng-perf/lttng-perf.h
+lttngperfinclude_HEADERS = include/lttng-perf/lttng-perf.h include/lttng-perf/tracepoint.h
 
 EXTRA_DIST = LICENSE README.md scripts .clang-format .clang-tidy
 

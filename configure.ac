@@ -12,6 +12,18 @@ PKG_PROG_PKG_CONFIG
 
 AC_ARG_ENABLE([werror], AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors]))
 AC_ARG_ENABLE([cli], AS_HELP_STRING([--disable-cli], [build only the libraries]))
+
+# OPTIONAL_PACKAGE(switch, VARIABLE, pkg-config modules, purpose)
+AC_DEFUN([OPTIONAL_PACKAGE], [
+	AC_ARG_WITH([$1], AS_HELP_STRING([--without-$1], [leave out $4]))
+	have_$2=no
+	AS_CASE([$with_[]m4_translit([$1], [-], [_])], [no], [],
+		[yes], [PKG_CHECK_MODULES([$2], [$3], [have_$2=yes])],
+		[PKG_CHECK_MODULES([$2], [$3], [have_$2=yes], [:])])
+	AM_CONDITIONAL([HAVE_$2], [test $have_$2 = yes])
+	AS_IF([test $have_$2 = yes], [AC_DEFINE([HAVE_$2], [1], [Whether $1 is used.])])
+])
+
 AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
 AM_CONDITIONAL([CLI], [test "$enable_cli" != no])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
@@ -22,6 +34,11 @@ AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h], [],
 	[AC_MSG_ERROR([libpfm4's headers are needed (Debian: libpfm4-dev)])])
 AS_IF([test "$enable_cli" != no],
 	[PKG_CHECK_MODULES([CLI], [glib-2.0 >= 2.68 json-c libdw libelf])])
+OPTIONAL_PACKAGE([lttng-ust], [UST], [lttng-ust >= 2.13], [liblttng-perf-ust.so])
+# A provider needs LTTng-UST, and any other program must not get it, with its threads.
+AS_IF([test $have_UST = yes], [AC_SUBST([PROVIDER_LIBS],
+	["-Wl,--push-state,--as-needed,$(echo $UST_LIBS | tr ' ' ,),--pop-state"])])
+OPTIONAL_PACKAGE([babeltrace2], [BABELTRACE], [babeltrace2], [the reader of LTTng traces])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([without Check, "make check" will fail])])
 
 AC_CONFIG_FILES([
@@ -33,3 +50,8 @@ AC_CONFIG_FILES([
 	tests/Makefile
 ])
 AC_OUTPUT
+
+AC_MSG_NOTICE([summary
+  the lttng-perf command:       ${enable_cli:-yes}
+  liblttng-perf-ust.so:         $have_UST (needs lttng-ust 2.13)
+  reports on LTTng's traces:    $have_BABELTRACE (needs libbabeltrace2)])

@@ -8,4 +8,5 @@ dist_doc_DATA = architecture.md counters.md performance.md report.md safety.md t
 	trace-format.md
 
 examplesdir = $(docdir)/examples
-dist_examples_DATA = examples/counters.c examples/inserts.sql examples/requests.c
+dist_examples_DATA = examples/counters.c examples/inserts.sql examples/requests.c \
+	examples/provider.c examples/provider.h examples/provider-user.c

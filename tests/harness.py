@@ -39,6 +39,7 @@ PREFIX = _install()
 CLI = str(PREFIX / "bin/lttng-perf")
 CORE = str(PREFIX / "lib/liblttng-perf.so")
 LIBC = str(PREFIX / "lib/liblttng-perf-libc.so")
+UST = str(PREFIX / "lib/liblttng-perf-ust.so")
 INCLUDE = [f"-I{PREFIX}/include"]
 LINK = [f"-L{PREFIX}/lib", "-llttng-perf", f"-Wl,-rpath,{PREFIX}/lib"]
 
@@ -101,11 +102,16 @@ class Report(dict):
 class Case(unittest.TestCase):
     """Each test has an empty working folder that any user may write to."""
 
+    patience = 120
+
     def setUp(self):
         self.dir = pathlib.Path(tempfile.mkdtemp(dir=SCRATCH))
         self.dir.chmod(0o777)
         self.addCleanup(shutil.rmtree, self.dir, ignore_errors=True)
         self.trace = self.dir / "trace"
+        signal.signal(signal.SIGALRM, lambda *_: self.fail("it took too long"))
+        signal.alarm(self.patience)
+        self.addCleanup(signal.alarm, 0)
 
     def start(self, *command, env=None, nobody=False, limits=None, **options):
         def confine():

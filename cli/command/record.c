@@ -209,6 +209,23 @@ static void conclude(const char *trace, const char *program, const char *obstacl
 	}
 }
 
+/* The session has the trace, so there is nothing to drain and no report. */
+static int record_into_lttng(const struct record_request *request, const struct settings *settings,
+			     char **argv)
+{
+	struct child child;
+	int status;
+
+	if (settings->output)
+		complain("%s is not used: with --mode lttng, 'lttng create' chooses the folder",
+			 settings->output);
+	if (!preload_library(settings->kinds & LIBC_KINDS))
+		return STATUS_RECORD_FAILED;
+	status = child_start(&child, argv);
+	return status ? status
+		      : child_wait(&child, !request->no_follow, settings->log == LOG_QUIET);
+}
+
 static int record(const struct record_request *request, const struct settings *settings,
 		  char **argv)
 {
@@ -266,7 +283,8 @@ int command_record(int argc, char **argv)
 		} else if (optind == argc) {
 			complain("no program to run; try: lttng-perf record -- PROGRAM [ARGS]");
 		} else if (settle_settings(&request, &settings)) {
-			status = record(&request, &settings, argv + optind);
+			status = (settings.mode == MODE_LTTNG ? record_into_lttng : record)(
+				&request, &settings, argv + optind);
 		}
 	}
 	for (size_t id = 0; id < SETTING_COUNT; id++)

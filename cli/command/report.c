@@ -19,7 +19,7 @@ enum format {
 };
 
 struct report_request {
-	const char *trace;
+	struct trace_request traces;
 	int format;
 	int grouping;
 	const char *sort;
@@ -29,15 +29,16 @@ struct report_request {
 static const struct report_request default_request = { .sort = "self", .top = DEFAULT_TOP };
 
 static const char usage[] =
-	"Usage: lttng-perf report [FLAGS] DIR\n\n"
+	"Usage: lttng-perf report [FLAGS] DIR...\n\n"
 	"Says where a trace's time, page faults and waiting went. The traced program may\n"
-	"have been killed, or may still be running.\n\n"
+	"have been killed, or may still be running. A folder may also hold LTTng's traces.\n\n"
 	"  -f, --format FORMAT  table (default), json or csv\n"
 	"      --by WHAT        a row for each name (default), thread, process, caller\n"
 	"                       or host\n"
 	"      --sort COLUMN    self (default), total, count, unfinished, p50, p99, max,\n"
 	"                       name, cpu, blocked, preempted, or a counter's name\n"
 	"  -n, --top N          rows in the table (default: 20; 0 for all)\n"
+	"      --babeltrace     decode our own traces with libbabeltrace2 too, as a check\n"
 	"  -h, --help           show this help\n";
 
 static gint64 progress_due;
@@ -53,12 +54,13 @@ static void show_progress(uint64_t bytes_read, uint64_t bytes_in_all)
 		100 * bytes_read / MAX(bytes_in_all, bytes_read + 1));
 }
 
-static bool load(const char *trace, struct profile *profile)
+static bool load(struct trace_request traces, struct profile *profile)
 {
 	bool found;
 
 	progress_due = g_get_monotonic_time() + PROGRESS_AFTER_US;
-	found = trace_read(trace, profile, isatty(STDERR_FILENO) ? show_progress : NULL);
+	traces.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
+	found = trace_read(&traces, profile);
 	profile_name_code(profile);
 	if (progress_shown)
 		fprintf(stderr, "\r%24s\r", "");
@@ -75,7 +77,7 @@ static int report(const struct report_request *request, FILE *out)
 	struct text problems = TEXT_IN(problem);
 	int status = STATUS_OK;
 
-	if (!load(request->trace, profile)) {
+	if (!load(request->traces, profile)) {
 		status = STATUS_FAILED;
 	} else if (!profile_sort(profile, sort, &problems)) {
 		complain_lines(problem);
@@ -98,7 +100,7 @@ void report_briefly(const char *trace, FILE *out)
 {
 	struct report_request request = default_request;
 
-	request.trace = trace;
+	request.traces.folders = (char *[]){ (char *)trace, NULL };
 	report(&request, out);
 }
 
@@ -109,9 +111,13 @@ int command_report(int argc, char **argv)
 		"name", "thread", "process", "caller", "host", NULL
 	};
 	static const struct option options[] = {
-		{ "format", required_argument, NULL, 'f' }, { "by", required_argument, NULL, 'b' },
-		{ "sort", required_argument, NULL, 's' },   { "top", required_argument, NULL, 'n' },
-		{ "help", no_argument, NULL, 'h' },	    { 0 },
+		{ "format", required_argument, NULL, 'f' },
+		{ "by", required_argument, NULL, 'b' },
+		{ "sort", required_argument, NULL, 's' },
+		{ "top", required_argument, NULL, 'n' },
+		{ "babeltrace", no_argument, NULL, 'B' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
 	};
 	struct report_request request = default_request;
 	bool valid = true;
@@ -134,6 +140,9 @@ int command_report(int argc, char **argv)
 			if (!valid)
 				complain("--top takes a number of rows, not '%s'", optarg);
 			break;
+		case 'B':
+			request.traces.through_babeltrace = true;
+			break;
 		case 'h':
 			fputs(usage, stdout);
 			return STATUS_OK;
@@ -141,7 +150,10 @@ int command_report(int argc, char **argv)
 			valid = false;
 		}
 	}
-	if (!valid || !(request.trace = trace_argument(argc, argv)))
+	if (valid && optind == argc)
+		complain("report takes a trace folder; see 'lttng-perf report --help'");
+	if (!valid || optind == argc)
 		return STATUS_USAGE;
+	request.traces.folders = argv + optind;
 	return report(&request, stdout);
 }

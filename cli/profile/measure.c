@@ -190,6 +190,9 @@ G_GNUC_PRINTF(2, 3) static void add_clause(GString *note, const char *format, ..
 static void describe_limits(const struct profile_counter *counter,
 			    const struct counter_verdict *verdict, GString *note)
 {
+	if (!verdict->source)
+		add_clause(note,
+			   "the trace does not say how it was read, or if kernel mode counts");
 	if (verdict->estimated)
 		add_clause(note, "estimate: it shared the PMU, and counted %.0f%% of the time",
 			   100 * verdict->coverage);
@@ -238,6 +241,8 @@ struct counter_verdict counter_verdict(const struct profile_counter *counter)
 		verdict.coverage = counter->covered_time / counter->counted_time;
 		verdict.source = commonest(counter->by_source, SOURCE_NONE + 1, SOURCE_COUNT);
 		verdict.scope = commonest(counter->by_scope, 0, SCOPE_COUNT);
+		if (!counter->by_source[verdict.source])
+			verdict.source = SOURCE_NONE;
 		describe_limits(counter, &verdict, note);
 	} else {
 		add_clause(note, "%s",

@@ -51,6 +51,9 @@ struct profile_counter {
 	double covered_time, counted_time; /* wall time, with and without the coverage as weight */
 };
 
+/* The trace does not say which build it was, so any is believed. */
+#define BUILD_ID_UNKNOWN "?"
+
 struct profile_object {
 	const char *path;
 	const char *build_id;

@@ -9,7 +9,8 @@
 
 #include "store/metadata.h"
 
-#define DEPTH_MAX 3
+/* A relay's rotated trace is at HOST/SESSION/archives/CHUNK/ust/uid/UID/64-bit. */
+#define DEPTH_MAX 12
 
 static int compare_names(const void *a, const void *b)
 {

@@ -8,7 +8,7 @@
 #include "base/compiler.h"
 
 /*
- * Calls visit for each process's folder: the named one itself, or those up to three levels below
+ * Calls visit for each process's folder: the named one itself, or those up to twelve levels below
  * it. Symbolic links are not followed. Returns 0 or a negative errno.
  */
 int trace_for_each_process(const char *trace,

@@ -90,3 +90,19 @@ void header_clear(struct process_header *header)
 		g_free(header->counter_names[i]);
 	*header = (struct process_header){ 0 };
 }
+
+/* LTTng's metadata is text too, but in packets with binary headers. */
+enum trace_maker header_maker(int folder)
+{
+	static const char ust[] = "\ttracer_name = \"lttng-ust\"",
+			  kernel[] = "\ttracer_name = \"lttng-modules\"";
+	int fd = folder_open_file(folder, METADATA_NAME, -1, O_RDONLY);
+	char start[8192];
+	size_t size = fd < 0 ? 0 : read_at(fd, start, sizeof(start), 0);
+
+	if (fd >= 0)
+		close(fd);
+	if (memmem(start, size, kernel, sizeof(kernel) - 1))
+		return MADE_BY_LTTNG_KERNEL;
+	return memmem(start, size, ust, sizeof(ust) - 1) ? MADE_BY_LTTNG_UST : MADE_BY_US;
+}

@@ -20,4 +20,12 @@ const char *header_parse(const char *metadata, struct process_header *header);
 const char *header_read(int folder, struct process_header *header);
 void header_clear(struct process_header *header);
 
+enum trace_maker {
+	MADE_BY_US, /* or too damaged to tell */
+	MADE_BY_LTTNG_UST,
+	MADE_BY_LTTNG_KERNEL
+};
+
+enum trace_maker header_maker(int folder);
+
 #endif

@@ -7,11 +7,6 @@
 #define CALL_IDENTITY(call) ((uint64_t)1 << 63 | (call))
 #define REGION_IDENTITY(subject) ((uint64_t)1 << 62 | (uintptr_t)(subject))
 
-struct mapped_object {
-	uint64_t start, end, base;
-	const struct profile_object *object;
-};
-
 static const void *group_of(const struct profile *profile, const struct profile_thread *thread)
 {
 	switch (profile->grouping) {
@@ -136,20 +131,24 @@ INLINE void charge(struct replay *replay, const struct sample *sample, bool own)
 	replay->after_loss = false;
 }
 
-static void add_object(struct replay *replay, const struct event *event)
+struct mapped_object mapped_object_of(struct profile *profile, const struct event *event)
 {
 	const char *build_id = event->text, *path = build_id + strlen(build_id) + 1;
-	struct mapped_object added = { event->numbers[1], event->numbers[2], event->numbers[0],
-				       profile_object(replay->shared->profile, path, build_id) };
 
+	return (struct mapped_object){ event->numbers[1], event->numbers[2], event->numbers[0],
+				       profile_object(profile, path, build_id) };
+}
+
+void replay_object(struct replay *replay, const struct mapped_object *added)
+{
 	for (guint i = replay->objects->len; i--;) {
 		const struct mapped_object *old =
 			&g_array_index(replay->objects, struct mapped_object, i);
 
-		if (old->start < added.end && added.start < old->end)
+		if (old->start < added->end && added->start < old->end)
 			g_array_remove_index_fast(replay->objects, i);
 	}
-	g_array_append_val(replay->objects, added);
+	g_array_append_vals(replay->objects, added, 1);
 	replay->shared->cache->generation++;
 }
 
@@ -301,6 +300,8 @@ void replay_loss(struct replay *replay)
 static NOINLINE void replay_own_event(struct replay *replay, const struct event *event,
 				      const struct sample *sample)
 {
+	struct mapped_object object;
+
 	switch (event->id) {
 	case EVENT_COUNTER_STATUS:
 		note_status(replay, event);
@@ -318,7 +319,8 @@ static NOINLINE void replay_own_event(struct replay *replay, const struct event 
 		break;
 	case EVENT_OBJECT:
 		charge(replay, sample, true);
-		add_object(replay, event);
+		object = mapped_object_of(replay->shared->profile, event);
+		replay_object(replay, &object);
 		break;
 	case EVENT_CALIBRATION:
 		charge(replay, sample, true);
@@ -356,14 +358,27 @@ void replay_event(struct replay *replay, const struct event *event, const struct
 		end_region(replay, event);
 }
 
-void replay_last_sample(struct replay *replay, const struct sample *sample,
-			uint32_t broken_counters)
+void last_sample_update(struct last_sample **last, const struct event *event,
+			const struct sample *sample)
 {
-	replay->thread->complete = replay->charged = true;
-	if (sample->time <= replay->time)
+	if (*last && (*last)->sample.time > sample->time)
 		return;
-	replay->breaks |= columns_of(replay, broken_counters);
-	charge(replay, sample, false);
+	*last = g_renew(struct last_sample, *last, 1);
+	**last = (struct last_sample){ *sample, (uint32_t)event->numbers[1] };
+	g_strlcpy((*last)->name, event->text, sizeof((*last)->name));
+}
+
+void replay_last_sample(struct replay *replay, const struct last_sample *last)
+{
+	if (last->sample.time <= replay->thread->started_at)
+		return;
+	replay->thread->complete = replay->charged = true;
+	if (*last->name)
+		memcpy(replay->thread->name, last->name, sizeof(last->name));
+	if (last->sample.time <= replay->time)
+		return;
+	replay->breaks |= columns_of(replay, last->broken_counters);
+	charge(replay, &last->sample, false);
 }
 
 static void judge_counter(struct replay *replay, unsigned int column)

@@ -28,6 +28,18 @@ struct span_cache {
 	struct cached_span entries[SPAN_CACHE_SIZE];
 };
 
+struct mapped_object {
+	uint64_t start, end, base;
+	const struct profile_object *object;
+};
+
+/* The totals that the process took at its end, for a thread that was still running. */
+struct last_sample {
+	struct sample sample;
+	uint32_t broken_counters;
+	char name[16];
+};
+
 struct replay {
 	const struct replay_process *shared;
 	struct profile_thread *thread;
@@ -52,9 +64,14 @@ struct replay *replay_begin(const struct replay_process *shared, int tid,
 void replay_event(struct replay *replay, const struct event *event, const struct sample *sample);
 /* Events are missing here, so the open spans can no longer be matched. */
 void replay_loss(struct replay *replay);
-/* The totals that the process took at its end, for a thread that was still running. */
-void replay_last_sample(struct replay *replay, const struct sample *sample,
-			uint32_t broken_counters);
+struct mapped_object mapped_object_of(struct profile *profile, const struct event *event);
+void replay_object(struct replay *replay, const struct mapped_object *added);
+
+/* Keeps the latest other_thread_end of a thread in *last, which is for g_free(). */
+void last_sample_update(struct last_sample **last, const struct event *event,
+			const struct sample *sample);
+void replay_last_sample(struct replay *replay, const struct last_sample *last);
+
 /* Needs stack_set_aside() first. Frees the replay. */
 void replay_end(struct replay *replay);
 

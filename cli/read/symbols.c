@@ -41,7 +41,7 @@ static bool build_id_matches(Dwfl_Module *module, const char *recorded)
 
 	for (int i = 0; i < size; i++)
 		g_string_append_printf(hex, "%02x", bits[i]);
-	return !strcmp(hex->str, recorded);
+	return !strcmp(hex->str, recorded) || !strcmp(recorded, BUILD_ID_UNKNOWN);
 }
 
 static int compare_symbols(const void *first, const void *second)

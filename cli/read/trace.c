@@ -10,19 +10,19 @@
 #include "read/packets.h"
 #include "read/replay.h"
 #include "store/session.h"
+#include "config.h"
+#include "lttng/convert.h"
 
 struct trace_reader {
 	struct profile *profile;
 	progress_fn *progress;
 	uint64_t bytes_read, bytes_in_all;
 	GHashTable *sessions; /* paths already counted */
+	GHashTable *seen; /* the real paths of process folders, since one may be named twice */
+	GPtrArray *own, *foreign; /* their paths, by which reader they are for */
+	bool all_foreign;
+	guint folders_found;
 	struct span_cache cache;
-};
-
-struct last_sample {
-	struct sample sample;
-	uint32_t broken_counters;
-	char name[16];
 };
 
 struct process_reader {
@@ -45,12 +45,8 @@ static void note_last_sample(struct process_reader *process, const struct event 
 	void *tid = GUINT_TO_POINTER(event->numbers[0]);
 	struct last_sample *last = g_hash_table_lookup(process->last_samples, tid);
 
-	if (last && last->sample.time > sample->time)
-		return;
-	last = g_new(struct last_sample, 1);
-	last->sample = *sample;
-	last->broken_counters = (uint32_t)event->numbers[1];
-	g_strlcpy(last->name, event->text, sizeof(last->name));
+	g_hash_table_steal(process->last_samples, tid);
+	last_sample_update(&last, event, sample);
 	g_hash_table_insert(process->last_samples, tid, last);
 }
 
@@ -165,11 +161,8 @@ static void end_threads(const struct process_reader *process)
 		const struct last_sample *last =
 			g_hash_table_lookup(process->last_samples, GUINT_TO_POINTER(thread->tid));
 
-		if (last && last->sample.time > thread->started_at) {
-			replay_last_sample(replay, &last->sample, last->broken_counters);
-			if (*last->name)
-				memcpy(thread->name, last->name, sizeof(thread->name));
-		}
+		if (last)
+			replay_last_sample(replay, last);
 		replay_end(replay);
 	}
 }
@@ -248,8 +241,19 @@ static void survey_process(int folder, const char *path, void *argument)
 	struct trace_reader *trace = argument;
 	g_autoptr(GArray) streams = folder_numbers(folder, STREAM_PREFIX);
 	struct process_header header;
-	const char *problem = header_read(folder, &header);
+	char *real = realpath(path, NULL);
+	enum trace_maker maker = header_maker(folder);
+	const char *problem;
 
+	trace->folders_found += maker != MADE_BY_LTTNG_KERNEL;
+	if (!real || !g_hash_table_add(trace->seen, real) || maker == MADE_BY_LTTNG_KERNEL)
+		return;
+	if (maker == MADE_BY_LTTNG_UST || trace->all_foreign) {
+		g_ptr_array_add(trace->foreign, g_strdup(path));
+		return;
+	}
+	g_ptr_array_add(trace->own, g_strdup(path));
+	problem = header_read(folder, &header);
 	if (problem)
 		profile_problem(trace->profile, "%s is left out: %s", path, problem);
 	for (unsigned int i = 0; !problem && i < header.layout.count; i++)
@@ -271,28 +275,66 @@ static void survey_process(int folder, const char *path, void *argument)
 	}
 }
 
-bool trace_read(const char *path, struct profile *profile, progress_fn *progress)
+static void survey(struct trace_reader *trace, const char *path)
+{
+	guint before = trace->folders_found;
+	int error = trace_for_each_process(path, survey_process, trace);
+	uint64_t lost = trace->profile->lost_events;
+
+	add_session(trace, path, ".");
+	if (error)
+		profile_problem(trace->profile, "cannot read %s%s: %s",
+				error == -EACCES ? "all of " : "", path, g_strerror(-error));
+	else if (before == trace->folders_found && lost == trace->profile->lost_events)
+		profile_problem(
+			trace->profile,
+			"there is no trace in %s; name the folder that 'lttng-perf record', "
+			"LTTNG_PERF_OUTPUT or an LTTng session wrote to",
+			path);
+}
+
+/* Before our own traces' threads, since it finds more counters. */
+static void read_foreign(struct trace_reader *trace)
+{
+#ifdef HAVE_BABELTRACE
+	struct sorter sorter;
+
+	sorter_init(&sorter, trace->profile);
+	convert_traces(&sorter, trace->foreign);
+	sorter_replay(&sorter, &trace->cache);
+	if (!trace->profile->processes->len && !trace->profile->problems->len)
+		profile_problem(trace->profile,
+				"%s has no lttng_perf:* or lttng_ust_cyg_profile:* events; enable "
+				"them, and run 'lttng stop' or 'lttng rotate' before the report",
+				(const char *)trace->foreign->pdata[0]);
+#else
+	profile_problem(trace->profile,
+			"%s is left out: reading LTTng's traces needs a build with libbabeltrace2",
+			(const char *)trace->foreign->pdata[0]);
+#endif
+}
+
+bool trace_read(const struct trace_request *request, struct profile *profile)
 {
 	g_autofree struct trace_reader *trace = g_new0(struct trace_reader, 1);
-	int error;
+	g_autoptr(GHashTable) sessions =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+			      seen = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+	g_autoptr(GPtrArray) own = g_ptr_array_new_with_free_func(g_free),
+			     foreign = g_ptr_array_new_with_free_func(g_free);
 
 	trace->profile = profile;
-	trace->progress = progress;
-	trace->sessions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	error = trace_for_each_process(path, survey_process, trace);
-	if (error)
-		profile_problem(profile, "cannot read %s%s: %s", error == -EACCES ? "all of " : "",
-				path, g_strerror(-error));
-	trace_for_each_process(path, read_process, trace);
-	add_session(trace, path, ".");
-	g_hash_table_unref(trace->sessions);
-
-	if (profile->processes->len || profile->lost_events)
-		return true;
-	if (!profile->problems->len)
-		profile_problem(profile,
-				"there is no trace in %s; name the folder that 'lttng-perf record' "
-				"or LTTNG_PERF_OUTPUT wrote to",
-				path);
-	return false;
+	trace->progress = request->progress;
+	trace->all_foreign = request->through_babeltrace;
+	trace->sessions = sessions;
+	trace->seen = seen;
+	trace->own = own;
+	trace->foreign = foreign;
+	for (char *const *path = request->folders; *path; path++)
+		survey(trace, *path);
+	if (foreign->len)
+		read_foreign(trace);
+	for (guint i = 0; i < own->len; i++)
+		trace_for_each_process(own->pdata[i], read_process, trace);
+	return profile->processes->len || profile->lost_events;
 }

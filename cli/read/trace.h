@@ -7,10 +7,16 @@
 
 typedef void progress_fn(uint64_t bytes_read, uint64_t bytes_in_all);
 
+struct trace_request {
+	char *const *folders; /* ends with NULL */
+	bool through_babeltrace; /* our own traces too, and not only LTTng's */
+	progress_fn *progress; /* may be NULL */
+};
+
 /*
  * Reads what can be read, and notes the rest in the profile's problems. Returns false, with the
- * reason among them, if there was nothing. progress may be NULL.
+ * reason among them, if there was nothing.
  */
-bool trace_read(const char *trace, struct profile *profile, progress_fn *progress);
+bool trace_read(const struct trace_request *request, struct profile *profile);
 
 #endif

@@ -59,7 +59,7 @@ static json_object *describe_counter(const struct profile_counter *counter)
 	put(object, "name", text(counter->name));
 	put(object, "available", json_object_new_boolean(verdict.available));
 	put(object, "source", text(counter_source_name(verdict.source)));
-	put(object, "scope", verdict.available ? text(counter_scope_name(verdict.scope)) : NULL);
+	put(object, "scope", verdict.source ? text(counter_scope_name(verdict.scope)) : NULL);
 	put(object, "estimated", json_object_new_boolean(verdict.estimated));
 	put(object, "coverage", verdict.available ? decimal(verdict.coverage) : NULL);
 	put(object, "note", text(verdict.note));

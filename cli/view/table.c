@@ -53,7 +53,9 @@ static void print_counters(const struct table *table)
 		g_autofree char *label = g_strdup_printf("  %-*.*s  ", (int)width,
 							 (int)table->screen.width - 4, name);
 
-		if (verdict.available)
+		if (verdict.available && !verdict.source)
+			say(table, label, "%s", note);
+		else if (verdict.available)
 			say(table, label, "%s (%s)", *note ? note : "exact",
 			    counter_source_name(verdict.source));
 		else

@@ -88,10 +88,11 @@ static void parse_trace(struct settings *settings, const char *value, struct tex
 
 static void parse_mode(struct settings *settings, const char *value, struct text *problems)
 {
-	static const struct choice choices[] = { { "stream", 0 }, { 0 } };
+	static const struct choice choices[] = { { "stream", MODE_STREAM },
+						 { "lttng", MODE_LTTNG },
+						 { 0 } };
 
-	(void)settings;
-	choose_one(choices, value, 0, problems);
+	settings->mode = choose_one(choices, value, settings->mode, problems);
 }
 
 static void parse_read(struct settings *settings, const char *value, struct text *problems)
@@ -175,7 +176,8 @@ const struct setting setting_table[SETTING_COUNT] = {
 	[SETTING_TRACE] = { PREFIX "TRACE", "trace", 't', "LIST",
 			    "regions,functions,locks,io,sleep (default); memory, all, none",
 			    parse_trace },
-	[SETTING_MODE] = { PREFIX "MODE", "mode", 'm', "MODE", "stream (default)", parse_mode },
+	[SETTING_MODE] = { PREFIX "MODE", "mode", 'm', "MODE",
+			   "stream (default), or lttng for an LTTng session", parse_mode },
 	[SETTING_READ] = { PREFIX "READ", "read", 0, "HOW", "auto (default), syscall or rusage",
 			   parse_read },
 	[SETTING_BUFFER] = { PREFIX "BUFFER", "buffer", 0, "SIZE",
@@ -212,6 +214,18 @@ void setting_apply(struct settings *settings, enum setting_id id, const char *va
 
 	setting_table[id].parse(settings, value, &found);
 	text_add_lines(problems, origin, buffer);
+}
+
+struct settings settings_only(enum setting_id id)
+{
+	struct settings settings = settings_defaults();
+	const char *value = setting_value(id);
+	char unused[1];
+	struct text problems = TEXT_IN(unused);
+
+	if (value)
+		setting_table[id].parse(&settings, value, &problems);
+	return settings;
 }
 
 static void check_variable_name(const char *entry, struct text *problems)

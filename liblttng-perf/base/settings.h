@@ -21,6 +21,11 @@ enum span_kind {
 #define ALL_KINDS (KIND_BIT(KIND_COUNT) - 1)
 #define LIBC_KINDS (ALL_KINDS & ~(KIND_BIT(KIND_REGION) | KIND_BIT(KIND_FUNCTION)))
 
+enum trace_mode {
+	MODE_STREAM,
+	MODE_LTTNG
+};
+
 enum read_method {
 	READ_AUTO,
 	READ_SYSCALL,
@@ -36,6 +41,7 @@ struct settings {
 	const char *output; /* NULL: a name is made up */
 	const char *counters; /* NULL: the defaults. The counter layer parses it. */
 	unsigned int kinds;
+	enum trace_mode mode;
 	enum read_method read;
 	uint64_t buffer; /* a power of two */
 	uint64_t max_size;
@@ -75,6 +81,9 @@ const char *setting_value(enum setting_id id);
 /* Each problem is a line that starts with origin. */
 void setting_apply(struct settings *settings, enum setting_id id, const char *value,
 		   const char *origin, struct text *problems);
+/* The defaults, with one variable applied and its mistakes passed over. */
+struct settings settings_only(enum setting_id id);
+
 /* Also reports LTTNG_PERF_ variables that are not settings. */
 void settings_from_environment(struct settings *settings, struct text *problems);
 

@@ -159,3 +159,18 @@ bool text_next_item(const char **list, struct text *item)
 	*list = at;
 	return item->length;
 }
+
+void text_identifier(const char *name, char identifier[IDENTIFIER_SIZE])
+{
+	size_t length = 0;
+
+	for (; *name && length < IDENTIFIER_SIZE - 1; name++) {
+		char c = text_fold(*name);
+
+		identifier[length++] =
+			(char)((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') ? c : '_');
+	}
+	while (length > 1 && identifier[length - 1] == '_')
+		length--;
+	identifier[length] = '\0';
+}

@@ -45,4 +45,9 @@ const char *text_after_word(const char *string, const char *prefix);
  */
 bool text_next_item(const char **list, struct text *item);
 
+#define IDENTIFIER_SIZE 48
+
+/* A counter's name as a field's: in lower case, with '_' for all but letters and digits. */
+void text_identifier(const char *name, char identifier[IDENTIFIER_SIZE]);
+
 #endif

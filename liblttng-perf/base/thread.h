@@ -23,6 +23,7 @@ struct thread {
 	struct cds_list_head retired_fields;
 	unsigned int walks; /* in progress: more than one under a signal handler */
 	void *traced;
+	void *forwarder;
 
 	struct cds_list_head unwatched_link;
 	unsigned int exit_rounds;

@@ -5,16 +5,6 @@
 #include "counter/read.h"
 #include "counter/thread_list.h"
 
-static enum read_method method_from_environment(struct text *problems)
-{
-	struct settings settings = settings_defaults();
-	const char *value = setting_value(SETTING_READ);
-
-	if (value)
-		setting_apply(&settings, SETTING_READ, value, "", problems);
-	return settings.read;
-}
-
 int lttng_perf_context_create(const char *counters, struct lttng_perf_context **created)
 {
 	char unused[1];
@@ -24,7 +14,7 @@ int lttng_perf_context_create(const char *counters, struct lttng_perf_context **
 
 	if (!counters || !created)
 		return -EINVAL;
-	context = context_new(method_from_environment(&problems));
+	context = context_new(settings_only(SETTING_READ).read);
 	error = context ? context_add(context, counters, &problems) : -ENOMEM;
 	if (!error && !context->count)
 		error = -EINVAL;

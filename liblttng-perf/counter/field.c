@@ -60,6 +60,9 @@ const char *counter_trouble(const char *name, int error)
 		return "not counted: it is pinned and found no place on the PMU; pin fewer events";
 	case ERROR_NOT_BY_THIS_METHOD:
 		return "the chosen LTTNG_PERF_READ cannot measure it; use auto";
+	case ERROR_ONLY_ZEROS:
+		return "LTTng's own context recorded only zeros, as it does when it cannot count; "
+		       "use an $app.perf context";
 	case EAGAIN:
 		return "this CPU's counter was not ready";
 	default:

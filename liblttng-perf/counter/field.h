@@ -63,6 +63,7 @@ struct counter_status {
 #define ERROR_NEVER_RAN ETIME
 #define ERROR_THROWN_OFF EXDEV
 #define ERROR_NOT_BY_THIS_METHOD ENOMSG
+#define ERROR_ONLY_ZEROS ENODATA
 
 const char *counter_source_name(enum counter_source source);
 const char *counter_scope_name(enum counter_scope scope);

@@ -180,14 +180,15 @@ static int find_foreign_event(char *name, struct counter_field *field, struct te
 	return 0;
 }
 
-static int find_event(char *name, struct counter_field *field, struct text *problems)
+static int find_event(char *name, bool with_foreign, struct counter_field *field,
+		      struct text *problems)
 {
 	field->code_count = 1;
 	if (strchr(name, '/'))
 		return find_pmu_event(name, field, problems);
 	if (catalog_find(name, field) || find_raw_event(name, field))
 		return 0;
-	return find_foreign_event(name, field, problems);
+	return with_foreign ? find_foreign_event(name, field, problems) : -ENOENT;
 }
 
 /* These happen in the kernel alone, so perf counts 0 of them in user mode. */
@@ -257,7 +258,8 @@ static const char *strip_prefix(const char *typed, bool *per_cpu)
 	return rest ? rest : typed;
 }
 
-int counter_parse(const char *typed, struct counter_field *field, struct text *problems)
+static int parse(const char *typed, bool with_foreign, struct counter_field *field,
+		 struct text *problems)
 {
 	char name[COUNTER_NAME_MAX + 1];
 	struct text copy = TEXT_IN(name);
@@ -273,7 +275,7 @@ int counter_parse(const char *typed, struct counter_field *field, struct text *p
 	text_printf(&copy, "%s", strip_prefix(typed, &field->per_cpu));
 	error = split_modifiers(name, &modifiers, problems);
 	if (!error)
-		error = find_event(name, field, problems);
+		error = find_event(name, with_foreign, field, problems);
 	if (error)
 		return error;
 	if (field->per_cpu && !field->code_count) {
@@ -284,4 +286,45 @@ int counter_parse(const char *typed, struct counter_field *field, struct text *p
 	apply_modifiers(field, modifiers);
 	spread_over_core_types(field);
 	return 0;
+}
+
+int counter_parse(const char *typed, struct counter_field *field, struct text *problems)
+{
+	return parse(typed, true, field, problems);
+}
+
+/* Tries the first `length` bytes of stem, between a prefix and a suffix. */
+static bool parse_parts(const char *prefix, const char *stem, size_t length, const char *suffix,
+			struct counter_field *field)
+{
+	char name[COUNTER_NAME_MAX + 1], unused[1];
+	struct text text = TEXT_IN(name), problems = TEXT_IN(unused);
+
+	text_printf(&text, "%s%.*s%s", prefix, (int)length, stem, suffix);
+	return !text.truncated && !parse(name, false, field, &problems) && !field->missing;
+}
+
+bool counter_parse_identifier(const char *identifier, struct counter_field *field)
+{
+	const char *rest = text_after_word(identifier, "perf_thread_");
+	const char *name = rest ? rest : identifier, *last = strrchr(name, '_');
+	char modifier[8] = "", pmu[32];
+	struct text suffix = TEXT_IN(modifier), prefix = TEXT_IN(pmu);
+	size_t length = strlen(name), first;
+
+	if (last && parse_modifiers(last + 1, &(struct modifiers){ 0 })) {
+		text_printf(&suffix, ":%s", last + 1);
+		length = (size_t)(last - name);
+	}
+	if (parse_parts("", name, length, modifier, field))
+		return true;
+	rest = text_after_word(name, "perf_cpu_");
+	rest = rest ? rest : text_after_word(name, "cpu_");
+	if (rest && rest < name + length &&
+	    parse_parts("cpu:", rest, length - (size_t)(rest - name), modifier, field))
+		return true;
+	first = strcspn(name, "_");
+	text_printf(&prefix, "%.*s/", (int)first, name);
+	return first < length && !*modifier &&
+	       parse_parts(pmu, name + first + 1, length - first - 1, "/", field);
 }

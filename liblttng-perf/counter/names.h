@@ -11,4 +11,10 @@
  */
 int counter_parse(const char *typed, struct counter_field *field, struct text *problems);
 
+/*
+ * The same for a name that has only underscores for punctuation, as in cycles_u, cpu_cache_misses
+ * and msr_tsc. It does not load libpfm4, so it is safe in a signal handler.
+ */
+bool counter_parse_identifier(const char *identifier, struct counter_field *field);
+
 #endif

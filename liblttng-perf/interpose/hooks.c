@@ -3,17 +3,35 @@
 #include "interpose/next.h"
 #include "tracer/private.h"
 
+#ifdef PASS_HOOKS_ON
+/* liblttng-perf-ust.so is preloaded beside liblttng-ust-cyg-profile.so, and must not hide it. */
+static void *next_enter, *next_exit;
+#define NEXT_HOOK(which) next_symbol(&next_##which, "__cyg_profile_func_" #which)
+#define PASS_ON(which) ((void (*)(void *, void *))NEXT_HOOK(which))(function, call_site)
+
+__attribute__((constructor)) static void resolve_hooks(void)
+{
+	NEXT_HOOK(enter);
+	NEXT_HOOK(exit);
+}
+#else
+#define PASS_ON(which) (void)call_site
+#endif
+
 WRAPPER(void, __cyg_profile_func_enter, (void *function, void *call_site))
 {
 	if (unlikely(kind_is_traced(KIND_FUNCTION)))
 		lttng_perf_private_function_entry(function, call_site);
+	else
+		PASS_ON(enter);
 }
 
 WRAPPER(void, __cyg_profile_func_exit, (void *function, void *call_site))
 {
-	(void)call_site;
 	if (unlikely(kind_is_traced(KIND_FUNCTION)))
 		lttng_perf_private_function_exit(function);
+	else
+		PASS_ON(exit);
 }
 
 #ifndef UNDER_ASAN

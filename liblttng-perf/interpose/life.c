@@ -12,7 +12,7 @@
 
 /* clang-format off */
 #define LIFE_SYMBOLS(X) \
-	X(pthread_create) X(_Fork) X(vfork) X(clone) X(_exit) X(dlclose) \
+	X(pthread_create) X(fork) X(_Fork) X(vfork) X(clone) X(_exit) X(dlclose) \
 	X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat) \
 	X(daemon) X(setuid) X(setreuid) X(setresuid) X(prctl) \
 	X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk)
@@ -23,7 +23,8 @@ LIFE_SYMBOLS(DECLARE_CACHE)
 
 #define NEXT(symbol) ((__typeof__(wrap_##symbol) *)next_symbol(&next_##symbol, #symbol))
 
-__attribute__((constructor)) static void resolve_life_symbols(void)
+/* Before the tracer's own constructor. */
+__attribute__((constructor(101))) void resolve_life_symbols(void)
 {
 #define RESOLVE(symbol) next_symbol(&next_##symbol, #symbol);
 	LIFE_SYMBOLS(RESOLVE)
@@ -40,6 +41,31 @@ WRAPPER(int, pthread_create,
 	if (error && wrapped)
 		lttng_perf_private_cancel_thread(&start);
 	return error;
+}
+
+/* Not fork handlers, in which a preloaded allocator may be locked while LTTng-UST needs it. */
+WRAPPER(pid_t, fork, (void))
+{
+	struct fork_state state = { 0 };
+	pid_t child;
+
+	lttng_perf_private_before_fork(&state);
+	child = NEXT(fork)();
+	lttng_perf_private_after_fork(&state);
+	return child;
+}
+
+WRAPPER(int, daemon, (int keep_folder, int keep_descriptors))
+{
+	struct fork_state state = { 0 };
+	int result;
+
+	/* The parent leaves by an _exit() inside libc, which we do not see. */
+	lttng_perf_private_before_exec();
+	lttng_perf_private_before_fork(&state);
+	result = NEXT(daemon)(keep_folder, keep_descriptors);
+	lttng_perf_private_after_fork(&state);
+	return result;
 }
 
 /* It runs no fork handlers. */
@@ -134,9 +160,6 @@ EXEC(execvpe, (const char *file, char **argv, char **envp), (file, argv, envp))
 EXEC(fexecve, (int fd, char **argv, char **envp), (fd, argv, envp))
 EXEC(execveat, (int dir, const char *path, char **argv, char **envp, int flags),
      (dir, path, argv, envp, flags))
-
-/* Its parent leaves by an _exit() inside libc, which we do not see. */
-EXEC(daemon, (int keep_folder, int keep_descriptors), (keep_folder, keep_descriptors))
 
 enum list_form {
 	LIST_PLAIN,

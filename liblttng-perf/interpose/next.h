@@ -31,4 +31,6 @@ INLINE void *next_symbol(void **cache, const char *symbol)
 	return likely(next) ? next : next_resolve(cache, symbol);
 }
 
+void resolve_life_symbols(void);
+
 #endif

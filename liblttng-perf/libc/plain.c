@@ -8,7 +8,7 @@
 
 void *next_symbols[SYMBOL_COUNT];
 
-__attribute__((constructor)) static void resolve_symbols(void)
+__attribute__((constructor)) void lttng_perf_add_on_resolve(void)
 {
 	static const char *const names[SYMBOL_COUNT] = {
 #define CALL(symbol, ...) #symbol,
@@ -18,6 +18,7 @@ __attribute__((constructor)) static void resolve_symbols(void)
 #include "store/calls.def"
 	};
 
+	resolve_life_symbols();
 	for (size_t i = 0; i < SYMBOL_COUNT; i++)
 		next_symbol(&next_symbols[i], names[i]);
 }

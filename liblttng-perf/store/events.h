@@ -27,6 +27,7 @@ enum event_id {
 	EVENT_TRACER_END,
 	EVENT_CALIBRATION,
 	EVENT_JUMP,
+	EVENT_THREAD_NAME,
 	EVENT_COUNT
 };
 
@@ -83,6 +84,8 @@ static const struct event_type {
 	/* A run of these with nothing between shows what one event costs. */
 	[EVENT_CALIBRATION] = { .name = "calibration", { { "remaining", NUMBER_U16 } } },
 	[EVENT_JUMP] = { .name = "jump" },
+	/* Only in LTTng's traces. Ours have the names in their packets and metadata. */
+	[EVENT_THREAD_NAME] = { .name = "thread_name", .strings = { "name", "program" } },
 	/* clang-format on */
 };
 

@@ -4,8 +4,6 @@
 #include "config.h"
 #include "store/calls.h"
 
-#define FIELD_NAME_MAX 48
-
 /* Trace Compass knows text metadata only by this first line. */
 static const char preamble[] =
 	"/* CTF 1.8 */\n"
@@ -89,36 +87,31 @@ static void add_environment(const struct trace_description *trace, struct text *
 	text_printf(out, "};\n\n");
 }
 
-static void field_name(const char *counter, char name[FIELD_NAME_MAX])
+void metadata_field_name(const char *const *counters, unsigned int index,
+			 char name[FIELD_NAME_SIZE])
 {
-	size_t length = 0;
+	char own[IDENTIFIER_SIZE], other[IDENTIFIER_SIZE];
+	struct text text = text_in(name, FIELD_NAME_SIZE);
+	bool taken = false;
 
-	for (; *counter && length < FIELD_NAME_MAX - 1; counter++) {
-		char c = text_fold(*counter);
-
-		name[length++] = (char)((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') ? c : '_');
+	text_identifier(counters[index], own);
+	for (unsigned int i = 0; i < index; i++) {
+		text_identifier(counters[i], other);
+		taken |= !strcmp(own, other);
 	}
-	while (length > 1 && name[length - 1] == '_')
-		length--;
-	name[length] = '\0';
+	text_printf(&text, "%s", own);
+	if (taken) /* in capitals, which no other name has */
+		text_printf(&text, "_N%u", index);
 }
 
 /* Readers drop one leading underscore, which keeps a name from being taken for a keyword. */
 static void add_counter_field(const struct trace_description *trace, unsigned int index, int bits,
 			      struct text *out)
 {
-	char name[FIELD_NAME_MAX], other[FIELD_NAME_MAX];
-	bool taken = false;
+	char name[FIELD_NAME_SIZE];
 
-	field_name(trace->counter_names[index], name);
-	for (unsigned int i = 0; i < index; i++) {
-		field_name(trace->counter_names[i], other);
-		taken |= !strcmp(name, other);
-	}
-	text_printf(out, "\t\tinteger { size = %d; align = 8; signed = true; } _%s", bits, name);
-	if (taken) /* in capitals, which no other name has */
-		text_printf(out, "_N%u", index);
-	text_printf(out, ";\n");
+	metadata_field_name(trace->counter_names, index, name);
+	text_printf(out, "\t\tinteger { size = %d; align = 8; signed = true; } _%s;\n", bits, name);
 }
 
 static void add_counters(const struct trace_description *trace, bool wide, struct text *out)

@@ -22,4 +22,10 @@ struct trace_description {
 
 void metadata_write(const struct trace_description *trace, struct text *out);
 
+#define FIELD_NAME_SIZE (IDENTIFIER_SIZE + 8)
+
+/* The name of a counter's field, unlike those of the counters before it. */
+void metadata_field_name(const char *const *counters, unsigned int index,
+			 char name[FIELD_NAME_SIZE]);
+
 #endif

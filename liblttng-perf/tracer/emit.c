@@ -9,6 +9,7 @@
 #include "tracer/quick.h"
 #include "tracer/thread.h"
 #include "tracer/write.h"
+#include "tracer/forward.h"
 
 #define CALIBRATION_EVENTS 12
 
@@ -108,6 +109,10 @@ void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t thi
 	if (sharing == SHARED_AS_GUEST || (event_is_programs(id) && !kind_is_traced(kind)))
 		return;
 
+	if (tracer_forwards()) {
+		forward_event(event, kind);
+		return;
+	}
 	thread = traced_thread_self();
 	/*
 	 * glibc frees a thread's memory after its last destructor; that is no reason to revive it.

@@ -11,6 +11,7 @@
 #include "tracer/emit.h"
 #include "tracer/process.h"
 #include "tracer/thread.h"
+#include "tracer/forward.h"
 
 /* A child that execs this soon after its fork, with no event, is traced only from the exec on. */
 #define BRIEF_CHILD (5 * MILLISECOND)
@@ -74,6 +75,8 @@ void lttng_perf_private_before_exec(void)
 	uint64_t forked_at = traced_thread_early_since();
 	struct shield shield;
 
+	if (tracer_forwards())
+		forward_totals();
 	if ((forked_at && clock_monotonic() - forked_at < BRIEF_CHILD) || shield_depth ||
 	    !has_own_trace())
 		return;
@@ -86,6 +89,8 @@ void lttng_perf_private_before_exit(void)
 {
 	struct shield shield;
 
+	if (tracer_forwards())
+		forward_totals();
 	/*
 	 * Under a shield, a crash handler has interrupted the library: leave the rest to recovery.
 	 */
@@ -115,13 +120,15 @@ void lttng_perf_private_in_fork_child(void)
 	if (inherited)
 		ring_fill_hole(inherited->ring);
 	traced_self = NULL;
-	if (tracer_is_on())
+	if (tracer_is_on() && !tracer_forwards())
 		traced_thread_begin_early();
 	shield_lower(&shield);
 }
 
 void lttng_perf_private_before_jump(void)
 {
+	if (tracer_forwards())
+		forward_before_jump();
 	if (!traced_self)
 		return;
 	if (!shield_depth)
@@ -150,14 +157,8 @@ void lttng_perf_private_before_user_change(uid_t user)
 
 void lttng_perf_private_unloading(int change)
 {
-	if (!tracer_is_on())
-		return;
-	/* The count is raised before the epoch moves, and lowered after it: see writer_open(). */
-	if (change > 0)
-		__atomic_add_fetch(&tracer.unloading, 1, __ATOMIC_SEQ_CST);
-	process_advance_epoch();
-	if (change < 0 && __atomic_sub_fetch(&tracer.unloading, 1, __ATOMIC_SEQ_CST) < 0)
-		store_relaxed(&tracer.unloading, 0);
+	if (tracer_is_on())
+		objects_unloading(change);
 }
 
 static void warn_of_unavailable_counters(const struct thread_fields *fields)
@@ -222,6 +223,10 @@ __attribute__((constructor)) static void on_load(void)
 	shield_lower(&shield);
 	if (!tracer_start())
 		return;
+	if (tracer_forwards()) {
+		forward_start();
+		return;
+	}
 
 	shield_raise(&shield);
 	/* Registered this early, and not tied to our object, it runs after every destructor. */

@@ -11,11 +11,13 @@
 #include "base/arena.h"
 #include "base/sys.h"
 #include "base/text.h"
+#include "base/process.h"
 
 #define BUILD_ID_MAX 64
 #define DESCRIPTION_SIZE PATH_MAX
 
 static char program_path[PATH_MAX];
+static int unloading; /* calls of dlclose in progress */
 
 void objects_prepare(void)
 {
@@ -103,6 +105,32 @@ static uint64_t fingerprint_of(const struct loaded_object *object)
 	for (const char *at = object->path; *at; at++)
 		hash = (hash ^ (unsigned char)*at) * fnv_prime;
 	return hash;
+}
+
+void objects_unloading(int change)
+{
+	/* The count is raised before the epoch moves, and lowered after it. */
+	if (change > 0)
+		__atomic_add_fetch(&unloading, 1, __ATOMIC_SEQ_CST);
+	if (change)
+		process_advance_epoch();
+	if (!change || (change < 0 && __atomic_sub_fetch(&unloading, 1, __ATOMIC_SEQ_CST) < 0))
+		store_relaxed(&unloading, 0);
+}
+
+uint64_t objects_epoch(struct object_cache *cache, bool outermost)
+{
+	/* Pairs with process_advance_epoch(): a later change of state also changes the epoch. */
+	uint64_t epoch = load_acquire(&process_page->epoch);
+
+	if (load_acquire(&unloading) > 0)
+		epoch = 0;
+	if (outermost) {
+		if (!epoch || cache->hot_in != epoch)
+			cache->hot[0].size = cache->hot[1].size = 0;
+		cache->hot_in = epoch;
+	}
+	return epoch;
 }
 
 static struct known_object *known_at(struct object_cache *cache, uintptr_t address)

@@ -50,10 +50,13 @@ INLINE bool objects_hot(const struct object_cache *cache, uint64_t address)
 /* Finds the program's own path, at start-up. */
 void objects_prepare(void);
 
-/*
- * Whether the address is in an object that this thread has yet to announce. epoch is 0 while an
- * object is being unloaded. It takes no lock.
- */
+/* Brackets dlclose, with 1 and then -1. 0 forgets a parent's calls. */
+void objects_unloading(int change);
+
+/* Before each use of a cache: the process's epoch, or 0 while an object is being unloaded. */
+uint64_t objects_epoch(struct object_cache *cache, bool outermost);
+
+/* Whether the address is in an object that this thread has yet to announce. It takes no lock. */
 bool objects_is_new(struct object_cache *cache, uintptr_t address, uint64_t epoch, bool outermost,
 		    struct loaded_object *object);
 /* Needs a shield. */

@@ -4,6 +4,7 @@
 #define TRACER_PRIVATE_H
 
 #include <sys/types.h>
+#include <signal.h>
 
 #include "base/settings.h"
 
@@ -35,6 +36,17 @@ EXPORTED bool lttng_perf_private_wrap_thread(struct thread_start *start);
 EXPORTED void lttng_perf_private_cancel_thread(const struct thread_start *start);
 
 EXPORTED void lttng_perf_private_in_fork_child(void);
+/* Bracket a fork, for LTTng-UST. The state starts zeroed. */
+struct fork_state {
+	const struct event_sink *sink;
+	bool *busy;
+	pid_t parent;
+	sigset_t signals;
+};
+
+EXPORTED void lttng_perf_private_before_fork(struct fork_state *state);
+EXPORTED void lttng_perf_private_after_fork(struct fork_state *state);
+
 /* A task that shares the caller's memory is about to start, until exec or for good. */
 EXPORTED void lttng_perf_private_before_shared_child(bool for_good);
 EXPORTED void lttng_perf_private_before_exec(void);
@@ -45,5 +57,12 @@ EXPORTED void lttng_perf_private_before_jump(void);
 EXPORTED void lttng_perf_private_perf_events_enabled(bool enabled);
 /* Brackets dlclose, with 1 and then -1. */
 EXPORTED void lttng_perf_private_unloading(int change);
+
+/*
+ * These two are the add-ons', and NULL if they are not loaded. The first finds what the libc
+ * add-on's wrappers stand in front of, ahead of its constructors.
+ */
+EXPORTED __attribute__((weak)) void lttng_perf_add_on_resolve(void);
+extern EXPORTED __attribute__((weak)) const bool lttng_perf_add_on_ust;
 
 #endif

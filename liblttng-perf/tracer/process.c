@@ -71,6 +71,8 @@ static bool configure(void)
 	objects_prepare();
 	/* A copy, because servers overwrite their arguments. */
 	text_printf(&program, "%s", program_invocation_short_name);
+	if (tracer.settings.mode == MODE_LTTNG)
+		return true;
 
 	/* Children must find the same folder, whatever their name and working directory. */
 	output_path(tracer.settings.output, tracer.program, &path);
@@ -94,6 +96,8 @@ bool tracer_start(void)
 	if (tracer_phase == TRACER_UNSTARTED) {
 		bool on = is_requested() && !process_prepare() && configure();
 
+		if (!on)
+			log_start(settings_only(SETTING_LOG).log);
 		store_relaxed(&lttng_perf_private_kinds, on ? tracer.settings.kinds : 0);
 		store_release(&tracer_phase, on ? TRACER_ON : TRACER_OFF);
 	}
@@ -118,7 +122,7 @@ void tracer_enter_process(void)
 	if (process_owns(tracer.generation))
 		return;
 	tracer.exited = false;
-	store_relaxed(&tracer.unloading, 0);
+	objects_unloading(0);
 	CDS_INIT_LIST_HEAD(&tracer.threads);
 	CDS_INIT_LIST_HEAD(&tracer.idle_rings);
 	CDS_INIT_LIST_HEAD(&tracer.stuck_rings);

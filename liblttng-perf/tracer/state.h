@@ -70,7 +70,6 @@ struct tracer {
 	struct cds_list_head idle_rings; /* drained, and ready for the next thread */
 	struct cds_list_head stuck_rings; /* could not be drained; left for recovery */
 	bool exited;
-	int unloading; /* calls of dlclose in progress */
 };
 
 extern struct tracer tracer;

@@ -13,6 +13,8 @@
 #include "tracer/private.h"
 #include "tracer/process.h"
 #include "tracer/quick.h"
+#include "tracer/notices.h"
+#include "tracer/forward.h"
 
 /* The first of a thread's upkeeps come before its clock has settled, so measure at several. */
 #define CALIBRATIONS 3
@@ -67,13 +69,8 @@ enum memory_sharing thread_memory_sharing(void)
 
 void traced_thread_write_end(struct writer *writer)
 {
-	struct thread_fields *fields = writer->thread->fields;
-
 	writer->closing = true;
-	for (unsigned int i = 0; i < fields->count; i++)
-		if (fields->fields[i].status.source &&
-		    fields->fields[i].status.coverage < FULL_COVERAGE)
-			__atomic_or_fetch(&fields->status_changes, 1U << i, __ATOMIC_RELAXED);
+	flag_final_coverage(writer->thread->fields);
 	writer_refresh_name(writer);
 	writer_write(writer, &(struct event){ .id = EVENT_THREAD_END });
 	writer->closing = false;
@@ -81,23 +78,12 @@ void traced_thread_write_end(struct writer *writer)
 
 void traced_thread_write_other_end(struct writer *writer, struct traced_thread *other)
 {
-	pid_t tid = other->thread->tid;
-	char name[THREAD_NAME_SIZE] = "";
+	struct end_notice notice;
 	struct sample sample;
 
-	/* The kernel records no last switch, so a thread that ended unseen would seem to run. */
-	if (sys_thread_is_gone(tid))
-		return;
-	usage_thread_name(tid, name);
-	sample.time = thread_fields_read_other(other->fields, sample.values);
 	writer->closing = false;
-	writer_write_sample(
-		writer,
-		&(struct event){ EVENT_OTHER_THREAD_END,
-				 { (uint64_t)tid, load_relaxed(&other->fields->breaks) },
-				 name,
-				 strlen(name) },
-		&sample);
+	if (end_notice(&notice, other->fields, &sample))
+		writer_write_sample(writer, &notice.event, &sample);
 }
 
 static void release(struct thread *record, bool self)
@@ -254,7 +240,10 @@ static void *start_traced(void *argument)
 	struct thread_start start = *(struct thread_start *)argument;
 
 	arena_free(argument, sizeof(start));
-	traced_thread_attach();
+	if (tracer_forwards())
+		forward_begin_thread((uintptr_t)start.routine);
+	else
+		traced_thread_attach();
 	return start.routine(start.argument);
 }
 

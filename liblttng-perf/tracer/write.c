@@ -4,6 +4,7 @@
 #include "counter/read.h"
 #include "kernel/fault_ring.h"
 #include "store/upkeep.h"
+#include "tracer/notices.h"
 
 /* Storing a record takes tens of nanoseconds, and a page fault ten times that or more. */
 #define FAULT_TIME_MIN 400
@@ -30,18 +31,9 @@ void writer_open(struct writer *writer, struct traced_thread *thread, uintptr_t 
 	else
 		writer->outermost = ring_enter(thread->ring, writer->frame);
 
-	/*
-	 * Pairs with process_advance_epoch(): a change of state after this also changes the epoch.
-	 */
-	writer->epoch = load_acquire(&process_page->epoch);
-	if (load_acquire(&tracer.unloading) > 0)
-		writer->epoch = 0;
-	if (!writer->outermost)
-		return;
-	thread->quick.epoch = QUICK_PATH_OFF;
-	if (!writer->epoch || thread->objects.hot_in != writer->epoch)
-		thread->objects.hot[0].size = thread->objects.hot[1].size = 0;
-	thread->objects.hot_in = writer->epoch;
+	writer->epoch = objects_epoch(&thread->objects, writer->outermost);
+	if (writer->outermost)
+		thread->quick.epoch = QUICK_PATH_OFF;
 }
 
 void writer_close(struct writer *writer)
@@ -111,19 +103,9 @@ static enum outcome store(struct writer *writer, const struct event *event, stru
 
 static enum outcome store_status(struct writer *writer, unsigned int index, struct reading *reading)
 {
-	struct counter_status status = writer->thread->fields->fields[index].status;
-	const char *source = counter_source_name(status.source);
-	char buffer[COUNTER_NAME_MAX + 24];
-	struct text text = TEXT_IN(buffer);
+	struct status_notice notice;
 
-	text_printf(&text, "%s%c%s%c%s", tracer.context->fields[index].name, 0,
-		    source ? source : "", 0, source ? counter_scope_name(status.scope) : "");
-	return store(writer,
-		     &(struct event){ EVENT_COUNTER_STATUS,
-				      { index, status.error, status.coverage },
-				      buffer,
-				      text.length },
-		     reading);
+	return store(writer, status_notice(&notice, writer->thread->fields, index), reading);
 }
 
 /* Each notice is cleared only once it is stored, so a handler that interrupts us repeats it. */

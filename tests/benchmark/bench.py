@@ -3,21 +3,21 @@
 Measures the product beside its peers. The two sides of each ratio run in turn, in the same
 rounds, and the median of each is shown. A missed target is reported, and is no failure.
 """
-import contextlib
+
 import os
 import pathlib
 import re
 import shutil
-import signal
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parent.parent))
-from harness import (CLEAN_ENV, CLI, CORE, LIBC, SCRATCH, SOURCE, build,  # noqa: E402
+from harness import (CLEAN_ENV, CLI, CORE, LIBC, SCRATCH, SOURCE, UST, build,  # noqa: E402
                      has_pmu)
+from sessions import Daemon  # noqa: E402
 
 ROUNDS = 9
 CALLS = 2_000_000
@@ -131,57 +131,35 @@ def bench_event() -> None:
             workload(), "function", 50_000, env=preload(read=read)), rounds=3)[0], "ns")
 
 
-@contextlib.contextmanager
-def session_daemon() -> Iterator[dict[str, str]]:
-    """Root's daemon ignores LTTNG_HOME, so as root the peers run as nobody."""
-    home = SCRATCH / "lttng"
-    home.mkdir()
-    home.chmod(0o777)
-    env = {"LTTNG_HOME": str(home), "HOME": str(home)}
-    daemon = subprocess.Popen([*as_user(), "lttng-sessiond", "--no-kernel", "--quiet"],
-                              env={**CLEAN_ENV, **env}, cwd=SCRATCH)
-    try:
-        while daemon.poll() is None and not (home / ".lttng/lttng-sessiond.pid").exists():
-            time.sleep(0.1)
-        time.sleep(0.5)
-        yield env
-    finally:
-        daemon.send_signal(signal.SIGTERM)
-        daemon.wait()
-
-
-def as_user() -> list[str]:
-    return [] if os.geteuid() else ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-
-
-def lttng_event(env: dict[str, str], contexts: list[str]) -> Measure:
-    def lttng(*words: object) -> None:
-        run(*as_user(), "lttng", "--no-sessiond", *words, env=env)
-
+def lttng_event(daemon: Daemon, events: str, contexts: list[str], **variables: str) -> Measure:
     def measure() -> float:
-        output = pathlib.Path(env["LTTNG_HOME"]) / "trace"
-        lttng("create", "bench", "--output", output)
-        lttng("enable-channel", "-u", "--subbuf-size=4M", "--num-subbuf=8", "all")
-        lttng("enable-event", "-u", "-c", "all", "lttng_ust_cyg_profile:*")
-        for context in contexts:
-            lttng("add-context", "-u", "-c", "all", "-t", f"perf:thread:{context}")
-        lttng("start")
-        cost = float(run(*as_user(), "env", "LD_PRELOAD=liblttng-ust-cyg-profile.so.1",
-                         workload(), "function", 100_000, env=env))
-        lttng("destroy")
+        output = daemon.home / "trace"
+        daemon.start("--output", output, events=events, contexts=contexts,
+                     channel=("--subbuf-size=4M", "--num-subbuf=8"))
+        cost = float(run(*daemon.command(workload(), "function", 100_000, **variables)))
+        daemon.lttng("destroy")
         shutil.rmtree(output)
         return cost
     return measure
 
 
 def bench_lttng() -> None:
-    with session_daemon() as env:
-        ours, plain, counted = medians(
-            printed(workload(), "function", CALLS, env=preload()), lttng_event(env, []),
-            lttng_event(env, ["task-clock", "page-fault", "context-switches"]), rounds=3)
+    hooks, events = f"liblttng-ust-cyg-profile.so.1:{UST}", "lttng_ust_cyg_profile:*"
+    names = THREE.split(",")
+    with Daemon() as daemon:
+        plain, stock, ours, mode = medians(
+            lttng_event(daemon, events, [], LD_PRELOAD=hooks),
+            lttng_event(daemon, events, [f"perf:thread:{name.replace('faults', 'fault')}"
+                                         for name in names], LD_PRELOAD=hooks),
+            lttng_event(daemon, events, [f"$app.perf:{name.replace('-', '_')}" for name in names],
+                        LD_PRELOAD=hooks),
+            lttng_event(daemon, "lttng_perf:*", [], LD_PRELOAD=CORE, LTTNG_PERF_MODE="lttng",
+                        LTTNG_PERF_COUNTERS=THREE), rounds=5)
     show("LTTng-UST function event, no counters", plain, "ns")
-    show("LTTng-UST function event, three counters", counted, "ns")
-    show("  that / ours, bare preload", counted / ours, "x")
+    show("  what three perf:thread contexts add", stock - plain, "ns")
+    show("  what three $app.perf contexts add", ours - plain, "ns")
+    judge("  ours / stock", (ours - plain) / (stock - plain), "x", 0.1)
+    show("function event, LTTNG_PERF_MODE=lttng", mode, "ns")
 
 
 def bench_threads() -> None:

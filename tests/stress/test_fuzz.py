@@ -11,6 +11,8 @@ READER = [path for layer in ("read", "profile", "view")
 
 
 class Fuzz(Case):
+    patience = 600 * SCALE
+
     def fuzz(self, source, seeds, runs, *flags):
         fuzzer = build(source, "-O1", "-fsanitize=fuzzer,address,undefined",
                        "-fno-sanitize-recover=all", f"-I{SOURCE}/liblttng-perf", f"-I{BUILD}",

@@ -42,6 +42,8 @@ def free_port():
 
 
 class Programs(Case):
+    patience = 600 * SCALE
+
     def whole_report(self, *flags):
         self.run_command(CLI, "recover", self.trace)
         report = self.report(*flags, problems=True)

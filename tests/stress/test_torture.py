@@ -14,6 +14,8 @@ LIBRARY = [path for layer in ("base", "kernel", "counter", "store", "tracer", "p
 
 
 class Torture(Case):
+    patience = 600 * SCALE
+
     def check(self, result, losing=(False,)):
         report = self.report()
         self.assertEqual(report["events"] + report["lost_events"], int(result.stdout))
@@ -59,6 +61,8 @@ class Torture(Case):
 
 
 class Model(Case):
+    patience = 600 * SCALE
+
     def verify(self, *defines):
         self.run_command("spin", *defines, "-a", TESTS / "stress/ring.pml")
         self.run_command("gcc", "-O1", "-w", "-DSAFETY", "-DNOREDUCE", "pan.c", "-o", "pan")
@@ -79,6 +83,8 @@ class Model(Case):
 
 
 class Kills(Case):
+    patience = 600 * SCALE
+
     def kill_once(self, delay, buffer):
         progress = self.dir / "progress"
         progress.write_bytes(bytes(4096))

@@ -29,6 +29,7 @@ def cross_build(host):
     folder, include = SCRATCH / host, downloads() / "usr/include"
     folder.mkdir()
     run(SOURCE / "configure", f"--host={host}", "--disable-cli", "--enable-werror",
+        "--without-lttng-ust", "--without-babeltrace2",
         f"CPPFLAGS=-isystem {include} -isystem {include}/aarch64-linux-gnu", "URCU_CFLAGS= ",
         "URCU_LIBS= ", cwd=folder)
     run("make", "-j2", cwd=folder)
@@ -70,6 +71,8 @@ def consoles():
 
 
 class Guest(Case):
+    patience = 900
+
     def check(self, name):
         self.assertTrue(consoles(), "no kernel was downloaded")
         for kernel, console in consoles().items():
@@ -125,6 +128,8 @@ for check in CHECKS:
 
 
 class OtherArchitectures(Case):
+    patience = 900
+
     def test_the_libraries_build_without_user_reads(self):
         host = "arm-linux-gnueabihf"
         header = self.run_command("readelf", "-h", cross_build(host) / "liblttng-perf.so").stdout

@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: MIT */
+#include "lttng/sorter.h"
+
+static void free_thread(void *argument)
+{
+	struct sorted_thread *thread = argument;
+
+	spool_queue_clear(&thread->queue);
+	g_free(thread->last);
+	g_free(thread);
+}
+
+static void free_process(void *process)
+{
+	g_array_unref(((struct sorted_process *)process)->objects);
+	g_free(process);
+}
+
+void sorter_init(struct sorter *sorter, struct profile *profile)
+{
+	*sorter = (struct sorter){
+		.profile = profile,
+		.threads = g_ptr_array_new_with_free_func(free_thread),
+		.processes = g_ptr_array_new_with_free_func(free_process),
+		.windows = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+	};
+}
+
+struct sorted_process *sorter_add_process(struct sorter *sorter, const char *host,
+					  const char *program, int pid)
+{
+	struct sorted_process *process = g_new0(struct sorted_process, 1);
+
+	process->process = g_new0(struct profile_process, 1);
+	*process->process =
+		(struct profile_process){ profile_string(sorter->profile, host),
+					  profile_string(sorter->profile, program), pid };
+	process->objects = g_array_new(false, false, sizeof(struct timed_object));
+	g_ptr_array_add(sorter->processes, process);
+	return process;
+}
+
+struct sorted_thread *sorter_add_thread(struct sorter *sorter, struct sorted_process *process,
+					int tid)
+{
+	struct sorted_thread *thread = g_new0(struct sorted_thread, 1);
+
+	thread->process = process;
+	thread->tid = tid;
+	g_ptr_array_add(sorter->threads, thread);
+	return thread;
+}
+
+GArray *sorter_add_windows(struct sorter *sorter)
+{
+	GArray *windows = g_array_new(false, false, sizeof(struct loss_window));
+
+	g_ptr_array_add(sorter->windows, windows);
+	return windows;
+}
+
+static struct counter_layout layout_for(unsigned int count)
+{
+	struct counter_layout layout = { .count = count };
+
+	memset(layout.widths, 3, sizeof(layout.widths));
+	return layout;
+}
+
+/* A spooled record is the number of counters known so far, then a record as in our traces. */
+void sorter_add_event(struct sorter *sorter, struct sorted_thread *thread,
+		      const struct event *event, const struct sample *sample)
+{
+	struct counter_layout layout = layout_for(sorter->profile->columns - 1);
+	bool continues = thread->queue.tail && thread->previous_count == layout.count &&
+			 sample->time >= thread->previous.time;
+	char fixed[1 + RECORD_FIXED_MAX + 8] = { (char)layout.count };
+	size_t size = record_encode(fixed + 1, &layout, event, sample,
+				    continues ? &thread->previous : NULL);
+
+	spool_append(&sorter->spool, &thread->queue, fixed, 1 + size, event->text,
+		     text_size(event));
+	thread->previous = *sample;
+	thread->previous_count = layout.count;
+}
+
+static int compare_windows(const void *first, const void *second)
+{
+	const struct loss_window *a = first, *b = second;
+
+	return (a->begin > b->begin) - (a->begin < b->begin);
+}
+
+/* How far a thread has come through its process's objects and its trace's losses. */
+struct progress {
+	guint object, window;
+};
+
+static void catch_up(struct replay *replay, const struct sorted_thread *thread, uint64_t time,
+		     struct progress *progress)
+{
+	const GArray *objects = thread->process->objects, *windows = thread->windows;
+
+	for (; progress->object < objects->len; progress->object++) {
+		const struct timed_object *object =
+			&g_array_index(objects, struct timed_object, progress->object);
+
+		if (object->time > time)
+			break;
+		replay_object(replay, &object->mapped);
+	}
+	for (; windows && progress->window < windows->len; progress->window++) {
+		const struct loss_window *window =
+			&g_array_index(windows, struct loss_window, progress->window);
+
+		if (window->end <= replay->time)
+			continue;
+		if (window->begin < time)
+			replay_loss(replay);
+		break;
+	}
+}
+
+static struct replay *begin(const struct replay_process *shared, const struct sorted_thread *thread,
+			    const struct event *event, const struct sample *sample)
+{
+	struct replay *replay = replay_begin(shared, thread->tid, sample);
+	const GArray *objects = thread->process->objects;
+
+	memcpy(replay->thread->name, thread->name, sizeof(thread->name));
+	/* A counter that starts later has not been counting since a start that we have seen. */
+	if (event->id != EVENT_THREAD_START)
+		replay->breaks = replay->stack.silent;
+	/* A snapshot names an object only after its first events, so begin with the earliest. */
+	for (guint i = objects->len; i--;)
+		replay_object(replay, &g_array_index(objects, struct timed_object, i).mapped);
+	return replay;
+}
+
+static void replay_thread(struct sorter *sorter, const struct sorted_thread *thread,
+			  struct span_cache *cache)
+{
+	struct replay_process shared = { sorter->profile, thread->process->process,
+					 .cache = cache };
+	uint64_t only_zeros = thread->stock_columns & ~sorter->stock_with_values;
+	struct spool_cursor cursor = { &sorter->spool, &thread->queue };
+	struct progress progress = { 0 };
+	struct replay *replay = NULL;
+	struct sample sample;
+	const char *record;
+	size_t size;
+
+	memset(&sample, 0xff, sizeof(sample));
+	for (unsigned int column = WALL + 1; column < sorter->profile->columns; column++) {
+		shared.sources[column] = only_zeros & COLUMN_BIT(column) ? -1 : (int)column - 1;
+		if (only_zeros & COLUMN_BIT(column))
+			sorter->profile->counters[column].error = ERROR_ONLY_ZEROS;
+	}
+	while ((record = spool_next(&cursor, &size))) {
+		struct counter_layout layout = layout_for((unsigned char)*record);
+		struct event event;
+
+		if (!record_decode(record + 1, size - 1, &layout, &event, &sample))
+			break;
+		replay = replay ? replay : begin(&shared, thread, &event, &sample);
+		catch_up(replay, thread, sample.time, &progress);
+		replay_event(replay, &event, &sample);
+	}
+	spool_cursor_clear(&cursor);
+	if (!replay)
+		return;
+	stack_set_aside(&replay->stack);
+	if (thread->last)
+		replay_last_sample(replay, thread->last);
+	replay_end(replay);
+}
+
+void sorter_replay(struct sorter *sorter, struct span_cache *cache)
+{
+	g_autoptr(GHashTable) with_threads = g_hash_table_new(NULL, NULL);
+	g_autofree char *problem = NULL;
+
+	for (guint i = 0; i < sorter->windows->len; i++)
+		g_array_sort(sorter->windows->pdata[i], compare_windows);
+	for (guint i = 0; i < sorter->threads->len; i++) {
+		const struct sorted_thread *thread = sorter->threads->pdata[i];
+
+		if (thread->queue.tail)
+			g_hash_table_add(with_threads, thread->process);
+		replay_thread(sorter, thread, cache);
+	}
+	for (guint i = 0; i < sorter->processes->len; i++) {
+		struct sorted_process *process = sorter->processes->pdata[i];
+
+		if (g_hash_table_contains(with_threads, process))
+			g_ptr_array_add(sorter->profile->processes, process->process);
+		else
+			g_free(process->process);
+	}
+	problem = spool_close(&sorter->spool);
+	if (problem)
+		profile_problem(sorter->profile, "%s", problem);
+	g_ptr_array_unref(sorter->threads);
+	g_ptr_array_unref(sorter->processes);
+	g_ptr_array_unref(sorter->windows);
+}

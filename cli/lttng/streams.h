@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* What is known of each of a trace's streams, and of the events that they have lost. */
+#ifndef LTTNG_STREAMS_H
+#define LTTNG_STREAMS_H
+
+#include <babeltrace2/babeltrace.h>
+
+#include "lttng/sorter.h"
+
+struct stream_state {
+	bool has_begun, has_discarded;
+	uint64_t last_event_at;
+	struct sample sample; /* in our own format, which stores gains */
+};
+
+struct streams {
+	struct profile *profile;
+	GHashTable *states;
+	GArray *windows;
+	uint64_t lost_packets;
+	bool lost_uncounted;
+};
+
+struct stream_state *stream_state(struct streams *streams, const bt_stream *stream);
+
+/* For any message but an event. */
+void streams_take(struct streams *streams, const bt_message *message);
+
+#endif

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+#include "tracer/notices.h"
+
+#include "base/sys.h"
+
+const struct event *status_notice(struct status_notice *notice, const struct thread_fields *fields,
+				  unsigned int index)
+{
+	struct counter_status status = fields->fields[index].status;
+	const char *source = counter_source_name(status.source);
+	struct text text = TEXT_IN(notice->text);
+
+	text_printf(&text, "%s%c%s%c%s", fields->context->fields[index].name, 0,
+		    source ? source : "", 0, source ? counter_scope_name(status.scope) : "");
+	notice->event = (struct event){ EVENT_COUNTER_STATUS,
+					{ index, status.error, status.coverage },
+					text.data,
+					text.length };
+	return &notice->event;
+}
+
+void flag_final_coverage(struct thread_fields *fields)
+{
+	for (unsigned int i = 0; i < fields->count; i++)
+		if (fields->fields[i].status.source &&
+		    fields->fields[i].status.coverage < FULL_COVERAGE)
+			__atomic_or_fetch(&fields->status_changes, 1U << i, __ATOMIC_RELAXED);
+}
+
+bool end_notice(struct end_notice *notice, struct thread_fields *other, struct sample *sample)
+{
+	pid_t tid = other->thread->tid;
+
+	/* The kernel records no last switch, so a thread that ended unseen would seem to run. */
+	if (sys_thread_is_gone(tid))
+		return false;
+	memset(notice->name, 0, sizeof(notice->name));
+	usage_thread_name(tid, notice->name);
+	sample->time = thread_fields_read_other(other, sample->values);
+	notice->event = (struct event){ EVENT_OTHER_THREAD_END,
+					{ (uint64_t)tid, load_relaxed(&other->breaks) },
+					notice->name,
+					strlen(notice->name) };
+	return true;
+}

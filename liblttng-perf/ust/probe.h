@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* Puts one event in one of LTTng's channels, or hands it to a trigger. */
+#ifndef UST_PROBE_H
+#define UST_PROBE_H
+
+#include <lttng/ust-events.h>
+
+#include "tracer/sink.h"
+
+/* Every tracepoint has these fields, then its own numbers, the counters, and its strings. */
+struct common_fields {
+	int32_t vpid, vtid;
+	uint32_t sequence;
+	uint64_t monotonic_ns;
+} __attribute__((packed));
+
+#define COMMON_FIELDS 4
+#define FIELDS_MAX (COMMON_FIELDS + EVENT_NUMBERS_MAX + LAYOUT_COUNTERS_MAX + EVENT_STRINGS_MAX)
+
+extern unsigned int probe_counters;
+
+void probe_event(struct lttng_ust_event_common *target, const struct sink_event *event);
+
+/* Has the calling thread skip a sequence number in every channel. */
+void probe_mark_gap(void);
+
+#endif

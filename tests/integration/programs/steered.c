@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: MIT */
+/* Planted work for sessions that the test steers while the program waits on its input. */
+#include "scenario.h"
+
+#define PLAIN static __attribute__((no_instrument_function))
+
+static NOINLINE void fault_in(char *memory)
+{
+	touch(memory, 30);
+}
+
+static NOINLINE void nap(void)
+{
+	usleep(1000);
+}
+
+PLAIN void *work(void *unused)
+{
+	pthread_setname_np(pthread_self(), "worker");
+	for (int i = 0; i < 10; i++) {
+		faulting_region("touch", 100);
+		fault_in(fresh_pages(30));
+		nap();
+	}
+	return unused;
+}
+
+PLAIN void planted(void)
+{
+	pthread_t other = start_thread(work, NULL);
+
+	join(other);
+	join(start_thread(work, NULL));
+	puts("done");
+}
+
+PLAIN void await_line(const char *said)
+{
+	char line[8];
+
+	puts(said);
+	CHECK(fgets(line, sizeof(line), stdin));
+}
+
+/* Each "open" region spans a pause, in which the test acts. */
+PLAIN void phases(void)
+{
+	for (long phase = 0; phase < number(0); phase++) {
+		for (int i = 0; i < 10; i++) {
+			faulting_region("touch", 100);
+			nap();
+		}
+		lttng_perf_region_begin("open");
+		await_line("paused");
+		lttng_perf_region_end("open");
+	}
+}
+
+PLAIN void flood(void)
+{
+	for (long i = 0; i < number(0); i++) {
+		lttng_perf_region_begin("outer");
+		regions("inner", 3);
+		lttng_perf_region_end("outer");
+	}
+}
+
+static NOINLINE void leaf(void)
+{
+	__asm__ volatile("");
+}
+
+PLAIN void calls(void)
+{
+	for (long i = 0; i < number(0); i++)
+		leaf();
+	await_line("paused");
+}
+
+PLAIN void family(void)
+{
+	pid_t child = fork();
+
+	faulting_region(child ? "parent" : "child", 40);
+	if (!child)
+		exit(0);
+	reap(child);
+	CHECK(!daemon(1, 1));
+	faulting_region("daemon", 40);
+	puts("done");
+}
+
+static volatile long handled;
+
+PLAIN void in_handler(int signal)
+{
+	(void)signal;
+	regions("handler", 1);
+	leaf();
+	handled++;
+}
+
+PLAIN void signals(void)
+{
+	long rounds = 0;
+
+	leaf();
+	on_signal(SIGALRM, in_handler, 0);
+	alarm_us(50, true);
+	for (errno = EDOM; handled < 500; rounds++) {
+		regions("main", 1);
+		leaf();
+		CHECK(errno == EDOM);
+	}
+	alarm_us(0, false);
+	printf("%ld %ld\n", rounds, handled);
+}
+
+MAIN(SCENARIO(planted), SCENARIO(phases), SCENARIO(flood), SCENARIO(calls), SCENARIO(family),
+     SCENARIO(signals))
