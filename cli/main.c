@@ -14,6 +14,7 @@ static const struct {
 } commands[] = {
 	{ "record", command_record, "run a program, trace it and print its report" },
 	{ "report", command_report, "say where a trace's time, faults and waiting went" },
+	{ "export", command_export, "write a trace for flame graphs, pprof or Perfetto" },
 	{ "recover", command_recover, "turn a killed process's rings into plain CTF" },
 	{ "list", command_list, "show the counters that can be used here" },
 	{ "doctor", command_doctor, "test each counter against planted work" },
@@ -42,6 +43,8 @@ static int run(int argc, char **argv)
 		puts("lttng-perf " PACKAGE_VERSION);
 		return STATUS_OK;
 	}
+	if (!strcmp(argv[0], SAMPLER_COMMAND))
+		return command_sample(argc, argv);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		names[i] = commands[i].name;
 	chosen = choose_word("command", argv[0], names);

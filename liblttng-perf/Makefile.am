@@ -1,5 +1,7 @@
 include $(top_srcdir)/common.am
 
+AM_CPPFLAGS += -DBINDIR='"$(bindir)"'
+
 # No PLT and no lazy binding: the loader must never run on the event path or in a signal handler.
 AM_CFLAGS += -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables
 # Threads keep pointers into the libraries, so dlclose must leave them in place.
@@ -33,11 +35,12 @@ libinterpose_la_SOURCES = \
 	interpose/hooks.c interpose/life.c interpose/next.c interpose/next.h
 
 liblttng_perf_la_SOURCES = \
-	tracer/emit.c tracer/emit.h tracer/forward.c tracer/forward.h tracer/life.c \
-	tracer/notices.c tracer/notices.h tracer/objects.c tracer/objects.h tracer/private.h \
-	tracer/process.c tracer/process.h tracer/quick.c tracer/quick.h tracer/sink.h \
-	tracer/state.h tracer/thread.c tracer/thread.h tracer/unwatched.c tracer/write.c \
-	tracer/write.h probe/call.c probe/function.c probe/region.c
+	tracer/emit.c tracer/emit.h tracer/forward.c tracer/forward.h tracer/forward_fork.c \
+	tracer/life.c tracer/notices.c tracer/notices.h tracer/objects.c tracer/objects.h \
+	tracer/private.h tracer/process.c tracer/process.h tracer/quick.c tracer/quick.h \
+	tracer/sampling.c tracer/sampling.h tracer/sink.h tracer/state.h tracer/thread.c \
+	tracer/thread.h tracer/unwatched.c tracer/write.c tracer/write.h probe/call.c \
+	probe/function.c probe/region.c
 liblttng_perf_la_LIBADD = libfoundation.la libinterpose.la
 liblttng_perf_la_LDFLAGS = $(SHARED_LDFLAGS) -Wl,--version-script=$(srcdir)/core.map
 EXTRA_liblttng_perf_la_DEPENDENCIES = core.map
@@ -54,8 +57,8 @@ if HAVE_UST
 lib_LTLIBRARIES += liblttng-perf-ust.la
 endif
 liblttng_perf_ust_la_SOURCES = \
-	ust/contexts.c ust/mode.c ust/probe.c ust/probe.h ust/tracepoints.c ust/tracepoints.h \
-	interpose/hooks.c interpose/life.c interpose/next.c interpose/next.h
+	ust/contexts.c ust/descriptors.c ust/mode.c ust/probe.c ust/probe.h ust/tracepoints.c \
+	ust/tracepoints.h interpose/hooks.c interpose/life.c interpose/next.c interpose/next.h
 liblttng_perf_ust_la_CPPFLAGS = $(AM_CPPFLAGS) $(UST_CFLAGS) -DPASS_HOOKS_ON
 liblttng_perf_ust_la_LIBADD = liblttng-perf.la $(UST_LIBS) -llttng-ust-tracepoint
 liblttng_perf_ust_la_LDFLAGS = $(ADD_ON_LDFLAGS)

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <sys/socket.h>
 
 #include "command/command.h"
 
@@ -25,10 +26,10 @@ static char **own_children(void)
 	return g_file_get_contents(path, &list, NULL, NULL) ? g_strsplit(list, " ", -1) : NULL;
 }
 
-int child_start(struct child *child, char **argv)
+int child_fork(struct child *child, char **argv)
 {
 	struct sigaction inherited;
-	int failure[2], error = 0;
+	int line[2], error;
 
 	sigemptyset(&child->awaited);
 	sigaddset(&child->awaited, SIGCHLD);
@@ -41,25 +42,38 @@ int child_start(struct child *child, char **argv)
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 
 	/* Not posix_spawn(), which cannot hand an ignored SIGCHLD back. */
-	if (pipe2(failure, O_CLOEXEC) || (child->pid = fork()) < 0) {
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) || (child->pid = fork()) < 0) {
 		complain("cannot start a process: %s", g_strerror(errno));
 		return STATUS_RECORD_FAILED;
 	}
 	if (!child->pid) {
+		close(line[0]);
+		if (read(line[1], &error, 1) != 1)
+			_exit(STATUS_RECORD_FAILED);
 		sigaction(SIGCHLD, &inherited, NULL);
 		sigprocmask(SIG_SETMASK, &child->original_mask, NULL);
 		execvp(argv[0], argv);
 		error = errno;
-		(void)!write(failure[1], &error, sizeof(error));
+		(void)!write(line[1], &error, sizeof(error));
 		_exit(STATUS_NOT_FOUND);
 	}
-	close(failure[1]);
-	if (read(failure[0], &error, sizeof(error)) == sizeof(error)) {
-		waitpid(child->pid, NULL, 0);
-		complain("cannot run %s: %s", argv[0], g_strerror(error));
-	}
-	close(failure[0]);
-	return !error ? 0 : error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+	close(line[1]);
+	child->line = line[0];
+	return 0;
+}
+
+int child_exec(struct child *child, const char *program, bool go)
+{
+	int error = 0;
+
+	if (go && send(child->line, "", 1, MSG_NOSIGNAL) == 1 &&
+	    read(child->line, &error, sizeof(error)) == sizeof(error))
+		complain("cannot run %s: %s", program, g_strerror(error));
+	close(child->line);
+	if (go && !error)
+		return 0;
+	waitpid(child->pid, NULL, 0);
+	return !go ? STATUS_RECORD_FAILED : error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 }
 
 /* Sends a signal, or 0, to the orphans that we have adopted. Returns whether there may be any. */

@@ -10,13 +10,18 @@
 
 struct child {
 	pid_t pid;
+	int line; /* to the child, until its exec */
 	char **inherited; /* pids of children from before our exec, such as the shell's >(tee) */
 	sigset_t awaited;
 	sigset_t original_mask;
 };
 
-/* Returns 0, or after a complaint the status for record to end with. */
-int child_start(struct child *child, char **argv);
+/*
+ * The first forks, and the second lets the child become the program, or with go false, ends it.
+ * Both return 0, or the status for record to end with, after a complaint.
+ */
+int child_fork(struct child *child, char **argv);
+int child_exec(struct child *child, const char *program, bool go);
 /* Returns the program's status, or 128 plus its signal. */
 int child_wait(struct child *child, bool follow_daemons, bool quiet);
 /* Lets signals act on this process again. */

@@ -2,6 +2,7 @@
 #include "command/command.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/suggest.h"
 #include "view/words.h"
@@ -88,4 +89,14 @@ bool no_arguments(int argc, char **argv)
 	if (optind < argc)
 		complain("unexpected '%s'; see 'lttng-perf %s --help'", argv[optind], argv[0]);
 	return optind >= argc;
+}
+
+void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
 }

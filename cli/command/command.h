@@ -22,12 +22,18 @@ enum {
 
 int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_export(int argc, char **argv);
+int command_sample(int argc, char **argv);
 int command_recover(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 
-/* The default report, for record. */
-void report_briefly(const char *trace, FILE *out);
+/* For record: prints the default report unless out is NULL, and keeps the code's names in the
+ * trace. */
+void report_and_save_names(const char *trace, FILE *out);
+
+/* Not before the program has been forked, which must get the limit that we got. */
+void raise_descriptor_limit(void);
 
 /* One line on standard error, made printable. */
 G_GNUC_PRINTF(1, 2) void complain(const char *format, ...);

@@ -12,6 +12,7 @@
 #include "read/rings.h"
 #include "store/folder.h"
 #include "view/words.h"
+#include "command/sampling.h"
 
 #define FIRST_LONG_ONLY 256
 #define OPTION_NO_FOLLOW (FIRST_LONG_ONLY + SETTING_COUNT)
@@ -30,7 +31,8 @@ static void print_usage(void)
 		       setting->short_flag ? ',' : ' ', setting->flag, setting->placeholder,
 		       setting->variable, setting->help);
 	}
-	puts("      --no-follow\n        do not wait for daemons that the program leaves running\n"
+	puts("  -a, --all-cpus\n        sample every CPU and process, and not only the program\n"
+	     "      --no-follow\n        do not wait for daemons that the program leaves running\n"
 	     "  -q, --quiet  [LTTNG_PERF_LOG=quiet]\n        print errors only, and no report\n"
 	     "  -v, --verbose  [LTTNG_PERF_LOG=debug]\n        say what the tracer is doing\n"
 	     "  -h, --help\n        show this help");
@@ -45,6 +47,7 @@ static int option_of(enum setting_id id)
 struct record_request {
 	GString *flags[SETTING_COUNT];
 	bool no_follow;
+	bool all_cpus;
 	bool help;
 };
 
@@ -53,7 +56,7 @@ static void set_flag(struct record_request *request, enum setting_id id, const c
 	GString **flag = &request->flags[id];
 
 	/* As in perf, -e a -e b is -e a,b. */
-	if (*flag && (id == SETTING_COUNTERS || id == SETTING_TRACE))
+	if (*flag && setting_table[id].is_list)
 		g_string_append_printf(*flag, ",%s", value);
 	else
 		*flag = *flag ? g_string_assign(*flag, value) : g_string_new(value);
@@ -61,14 +64,15 @@ static void set_flag(struct record_request *request, enum setting_id id, const c
 
 static bool parse_flags(int argc, char **argv, struct record_request *request)
 {
-	struct option options[SETTING_COUNT + 5] = {
+	struct option options[SETTING_COUNT + 6] = {
+		{ "all-cpus", no_argument, NULL, 'a' },
 		{ "no-follow", no_argument, NULL, OPTION_NO_FOLLOW },
 		{ "quiet", no_argument, NULL, 'q' },
 		{ "verbose", no_argument, NULL, 'v' },
 		{ "help", no_argument, NULL, 'h' },
 	};
-	g_autoptr(GString) letters = g_string_new("+:qvh");
-	int option, count = 4;
+	g_autoptr(GString) letters = g_string_new("+:aqvh");
+	int option, count = 5;
 
 	for (size_t id = 0; id < SETTING_COUNT; id++) {
 		if (setting_table[id].flag)
@@ -82,12 +86,15 @@ static bool parse_flags(int argc, char **argv, struct record_request *request)
 	       option != OPTION_BAD) {
 		request->no_follow |= option == OPTION_NO_FOLLOW;
 		request->help |= option == 'h';
+		request->all_cpus |= option == 'a';
 		if (option == 'q' || option == 'v')
 			set_flag(request, SETTING_LOG, option == 'q' ? "quiet" : "debug");
 		for (size_t id = 0; id < SETTING_COUNT; id++)
 			if (option == option_of(id))
 				set_flag(request, id, optarg);
 	}
+	if (request->all_cpus && !request->flags[SETTING_SAMPLE] && !setting_value(SETTING_SAMPLE))
+		set_flag(request, SETTING_SAMPLE, "cpu-clock");
 	return option != OPTION_BAD;
 }
 
@@ -133,6 +140,8 @@ static bool settle_settings(const struct record_request *request, struct setting
 				       ? "--counters"
 				       : setting_table[SETTING_COUNTERS].variable,
 			       &problems);
+	settings_check(settings, &problems);
+	sources_parse(settings->sample, &(struct sample_sources){ 0 }, &problems);
 	complain_lines(lines);
 	return !problems.length;
 }
@@ -185,8 +194,10 @@ static void discard_output(const char *trace, bool created)
 		rmdir(trace);
 }
 
-static void conclude(const char *trace, const char *program, const char *obstacle, bool quiet)
+static void conclude(const char *trace, const char *program, const char *obstacle,
+		     const struct settings *settings)
 {
+	bool quiet = settings->log == LOG_QUIET;
 	g_autofree char *shown = printable(trace), *quoted = NULL;
 	struct recovery recovery;
 	int error = trace_recover(trace, &recovery);
@@ -202,10 +213,12 @@ static void conclude(const char *trace, const char *program, const char *obstacl
 			 program, trace);
 	} else if (recovery.processes && !quiet) {
 		fputc('\n', stderr);
-		report_briefly(trace, stderr);
+		report_and_save_names(trace, stderr);
 		quoted = shown[strcspn(shown, " \"'\\$&;()<>|*?`")] ? g_shell_quote(shown)
 								    : g_strdup(shown);
 		fprintf(stderr, "\nFor more: lttng-perf report %s\n", quoted);
+	} else if (settings->sample) {
+		report_and_save_names(trace, NULL);
 	}
 }
 
@@ -221,7 +234,8 @@ static int record_into_lttng(const struct record_request *request, const struct 
 			 settings->output);
 	if (!preload_library(settings->kinds & LIBC_KINDS))
 		return STATUS_RECORD_FAILED;
-	status = child_start(&child, argv);
+	status = child_fork(&child, argv);
+	status = status ? status : child_exec(&child, argv[0], true);
 	return status ? status
 		      : child_wait(&child, !request->no_follow, settings->log == LOG_QUIET);
 }
@@ -232,6 +246,7 @@ static int record(const struct record_request *request, const struct settings *s
 	bool quiet = settings->log == LOG_QUIET, created = false;
 	g_autofree char *trace = NULL, *here = g_get_current_dir();
 	const char *obstacle = preload_obstacle(argv[0]);
+	struct sampling sampling = { 0 };
 	struct recorder *recorder;
 	struct child child;
 	int status;
@@ -247,26 +262,35 @@ static int record(const struct record_request *request, const struct settings *s
 		return STATUS_RECORD_FAILED;
 	}
 	if (obstacle)
-		complain("%s cannot be traced, because %s. Its children still can be", argv[0],
-			 obstacle);
+		complain("%s cannot be traced, because %s. Its children still can be%s", argv[0],
+			 obstacle, settings->sample ? ", and it may be sampled" : "");
 	g_setenv(setting_table[SETTING_OUTPUT].variable, trace, true);
 	/* The settings are checked, and the report will say which counters are unavailable. */
 	g_setenv(SETTINGS_WARNED_VARIABLE, "1", true);
 
-	status = child_start(&child, argv);
+	g_setenv(SETTINGS_SAMPLED_VARIABLE, trace, true);
+	status = child_fork(&child, argv);
+	raise_descriptor_limit();
+	if (!status)
+		status = child_exec(&child, argv[0],
+				    sampling_start(&sampling,
+						   request->all_cpus ? EVERY_PROCESS : child.pid,
+						   settings, trace));
 	if (status) {
+		sampling_finish(&sampling, true);
 		recorder_close(recorder);
 		discard_output(trace, created);
 		return status;
 	}
 	recorder_start(recorder);
 	status = child_wait(&child, !request->no_follow, quiet);
+	sampling_finish(&sampling, false);
 	recorder_close(recorder);
 	child_release_signals(&child);
 	conclude(g_str_has_prefix(trace, here) && trace[strlen(here)] == '/'
 			 ? trace + strlen(here) + 1
 			 : trace,
-		 argv[0], obstacle, quiet);
+		 argv[0], obstacle, settings);
 	return status;
 }
 

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
@@ -139,14 +138,10 @@ static void *run(void *argument)
 
 int recorder_open(const char *trace, struct recorder **opened)
 {
-	int folder = open(trace, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), error;
 	struct session *session = NULL;
+	int error = session_open(trace, &session);
 	struct recorder *recorder;
 
-	if (folder < 0)
-		return -errno;
-	error = session_map(folder, &session);
-	close(folder);
 	if (error)
 		return error;
 	store_relaxed(&session->recorder, 1);
@@ -159,12 +154,6 @@ int recorder_open(const char *trace, struct recorder **opened)
 
 void recorder_start(struct recorder *recorder)
 {
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
 	recorder->thread = g_thread_try_new("recorder", run, recorder, NULL);
 	if (!recorder->thread)
 		store_relaxed(&recorder->session->recorder, 0);

@@ -9,7 +9,7 @@ struct recorder;
 
 /* Before the program starts. Returns 0 or a negative errno. */
 int recorder_open(const char *trace, struct recorder **recorder);
-/* After the fork, since it makes a thread and raises the limit on descriptors. */
+/* After the fork, since it makes a thread. */
 void recorder_start(struct recorder *recorder);
 /* Whatever still runs goes on draining for itself. Frees the recorder. */
 void recorder_close(struct recorder *recorder);

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-#include <inttypes.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "command/command.h"
 #include "profile/order.h"
-#include "read/symbols.h"
-#include "read/trace.h"
+#include "command/load.h"
+#include "code/names.h"
+#include "code/saved.h"
+#include "view/words.h"
 #include "view/view.h"
 
 #define DEFAULT_TOP 20
-#define PROGRESS_AFTER_US 500000
-#define PROGRESS_EVERY_US 100000
 
 enum format {
 	FORMAT_TABLE,
@@ -38,46 +38,18 @@ static const char usage[] =
 	"      --sort COLUMN    self (default), total, count, unfinished, p50, p99, max,\n"
 	"                       name, cpu, blocked, preempted, or a counter's name\n"
 	"  -n, --top N          rows in the table (default: 20; 0 for all)\n"
+	"      --in REGION      only the samples inside this region\n"
 	"      --babeltrace     decode our own traces with libbabeltrace2 too, as a check\n"
 	"  -h, --help           show this help\n";
 
-static gint64 progress_due;
-static bool progress_shown;
-
-static void show_progress(uint64_t bytes_read, uint64_t bytes_in_all)
+static int report(const struct report_request *request, struct profile *profile, FILE *out)
 {
-	if (g_get_monotonic_time() < progress_due)
-		return;
-	progress_due = g_get_monotonic_time() + PROGRESS_EVERY_US;
-	progress_shown = true;
-	fprintf(stderr, "\rReading the trace: %" PRIu64 "%%",
-		100 * bytes_read / MAX(bytes_in_all, bytes_read + 1));
-}
-
-static bool load(struct trace_request traces, struct profile *profile)
-{
-	bool found;
-
-	progress_due = g_get_monotonic_time() + PROGRESS_AFTER_US;
-	traces.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
-	found = trace_read(&traces, profile);
-	profile_name_code(profile);
-	if (progress_shown)
-		fprintf(stderr, "\r%24s\r", "");
-	for (guint i = 0; i < profile->problems->len; i++)
-		complain("%s", (const char *)profile->problems->pdata[i]);
-	return found;
-}
-
-static int report(const struct report_request *request, FILE *out)
-{
-	struct profile *profile = profile_new((enum grouping)request->grouping);
 	g_autofree char *sort = g_strstrip(g_strdup(request->sort));
 	char problem[256];
 	struct text problems = TEXT_IN(problem);
 	int status = STATUS_OK;
 
-	if (!load(request->traces, profile)) {
+	if (!load_profile(request->traces, profile)) {
 		status = STATUS_FAILED;
 	} else if (!profile_sort(profile, sort, &problems)) {
 		complain_lines(problem);
@@ -86,42 +58,44 @@ static int report(const struct report_request *request, FILE *out)
 		view_json(profile, out);
 	} else if (request->format == FORMAT_CSV) {
 		view_csv(profile, out);
-		if (profile->lost_events)
-			complain("%" PRIu64 " events were lost, so these rows are incomplete",
-				 profile->lost_events);
+		warn_of_losses(profile);
 	} else {
 		view_table(profile, out, request->top ? (unsigned int)request->top : G_MAXUINT);
 	}
-	profile_free(profile);
 	return status;
 }
 
-void report_briefly(const char *trace, FILE *out)
+void report_and_save_names(const char *trace, FILE *out)
 {
 	struct report_request request = default_request;
+	struct profile *profile = profile_new(BY_NAME);
+	g_autoptr(GHashTable) files = object_files_new();
+	int folder = open(trace, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	request.traces.folders = (char *[]){ (char *)trace, NULL };
-	report(&request, out);
+	if (out)
+		report(&request, profile, out);
+	else if (trace_read(&request.traces, profile))
+		profile_name_code(profile);
+	name_all_sites(profile, files);
+	names_save(profile, folder);
+	close(folder);
+	profile_free(profile);
 }
 
 int command_report(int argc, char **argv)
 {
 	static const char *const formats[] = { "table", "json", "csv", NULL };
-	static const char *const groupings[] = {
-		"name", "thread", "process", "caller", "host", NULL
-	};
 	static const struct option options[] = {
-		{ "format", required_argument, NULL, 'f' },
-		{ "by", required_argument, NULL, 'b' },
-		{ "sort", required_argument, NULL, 's' },
-		{ "top", required_argument, NULL, 'n' },
-		{ "babeltrace", no_argument, NULL, 'B' },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
+		{ "format", required_argument, NULL, 'f' }, { "by", required_argument, NULL, 'b' },
+		{ "sort", required_argument, NULL, 's' },   { "top", required_argument, NULL, 'n' },
+		{ "babeltrace", no_argument, NULL, 'B' },   { "in", required_argument, NULL, 'i' },
+		{ "help", no_argument, NULL, 'h' },	    { 0 },
 	};
 	struct report_request request = default_request;
 	bool valid = true;
-	int option;
+	struct profile *profile;
+	int option, status;
 
 	while (valid && (option = next_option(argc, argv, ":f:n:h", options)) != -1) {
 		switch (option) {
@@ -129,7 +103,8 @@ int command_report(int argc, char **argv)
 			valid = (request.format = choose_word("--format", optarg, formats)) >= 0;
 			break;
 		case 'b':
-			valid = (request.grouping = choose_word("--by", optarg, groupings)) >= 0;
+			valid = (request.grouping = choose_word("--by", optarg, grouping_names)) >=
+				0;
 			break;
 		case 's':
 			request.sort = optarg;
@@ -143,6 +118,9 @@ int command_report(int argc, char **argv)
 		case 'B':
 			request.traces.through_babeltrace = true;
 			break;
+		case 'i':
+			request.traces.region = optarg;
+			break;
 		case 'h':
 			fputs(usage, stdout);
 			return STATUS_OK;
@@ -155,5 +133,8 @@ int command_report(int argc, char **argv)
 	if (!valid || optind == argc)
 		return STATUS_USAGE;
 	request.traces.folders = argv + optind;
-	return report(&request, stdout);
+	profile = profile_new((enum grouping)request.grouping);
+	status = report(&request, profile, stdout);
+	profile_free(profile);
+	return status;
 }

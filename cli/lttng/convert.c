@@ -241,9 +241,9 @@ static bool check_sequence(struct converter *converter, struct live_thread *thre
 	bool repeated = channel != thread->channel && in->event.id == thread->id &&
 			in->sample.time == thread->sorted->previous.time;
 
-	if (sequence && *last && sequence != *last + 1)
+	if (*last && sequence != *last + 1)
 		add_notice(converter, thread, in, EVENT_LOST, 0);
-	*last = sequence ? sequence : *last;
+	*last = sequence;
 	thread->channel = channel;
 	thread->id = in->event.id;
 	return !repeated;

@@ -3,17 +3,22 @@
 
 #include <string.h>
 
+#include "profile/samples.h"
+
 /* A badly damaged trace could have one for every packet. */
 #define PROBLEMS_MAX 20
+/* Past these, a span's amounts go to its caller's node. */
+#define CALL_DEPTH_MAX 512
+#define CALL_NODES_MAX 1000000
 
-guint code_place_hash(const void *key)
+static guint code_place_hash(const void *key)
 {
 	const struct code_place *place = key;
 
 	return g_direct_hash(place->object) * 31 + (guint)(place->offset ^ place->offset >> 32);
 }
 
-gboolean code_place_equal(const void *first, const void *second)
+static gboolean code_place_equal(const void *first, const void *second)
 {
 	const struct code_place *a = first, *b = second;
 
@@ -71,6 +76,12 @@ static void free_span(void *span)
 	g_free(span);
 }
 
+static void free_site(void *site)
+{
+	g_free(((struct code_site *)site)->frames);
+	g_free(site);
+}
+
 struct profile *profile_new(enum grouping grouping)
 {
 	struct profile *profile = g_new0(struct profile, 1);
@@ -85,6 +96,10 @@ struct profile *profile_new(enum grouping grouping)
 	profile->objects = g_hash_table_new_full(hash_object, same_object, g_free, NULL);
 	profile->subjects = g_hash_table_new_full(hash_subject, same_subject, g_free, NULL);
 	profile->span_index = g_hash_table_new(hash_span, same_span);
+	profile->sites = g_hash_table_new_full(code_place_hash, code_place_equal, free_site, NULL);
+	profile->call_index = tuple_table_new(g_free);
+	profile->calls = g_ptr_array_new();
+	profile->samples = samples_new();
 	profile->strings = g_string_chunk_new(4096);
 	return profile;
 }
@@ -98,6 +113,10 @@ void profile_free(struct profile *profile)
 	g_hash_table_unref(profile->objects);
 	g_hash_table_unref(profile->subjects);
 	g_hash_table_unref(profile->span_index);
+	g_hash_table_unref(profile->sites);
+	g_hash_table_unref(profile->call_index);
+	g_ptr_array_unref(profile->calls);
+	samples_free(profile->samples);
 	g_string_chunk_free(profile->strings);
 	g_free(profile);
 }
@@ -129,16 +148,14 @@ int profile_column(const struct profile *profile, const char *name)
 
 int profile_add_counter(struct profile *profile, const char *name)
 {
-	const char *on_cpu = text_after_word(name, "cpu:"), *event = on_cpu ? on_cpu : name;
+	const char *on_cpu = text_after_word(name, "cpu:");
 	int column = profile_column(profile, name);
 
 	if (column != NO_COLUMN || profile->columns == COLUMNS_MAX)
 		return column;
 	profile->counters[profile->columns] = (struct profile_counter){
 		.name = profile_string(profile, name),
-		.is_time = text_after_word(event, "task-clock") ||
-			   text_after_word(event, "cpu-clock") ||
-			   text_after_word(event, "preempted-time"),
+		.is_time = counter_is_time(on_cpu ? on_cpu : name),
 		.per_cpu = on_cpu,
 	};
 	return (int)profile->columns++;
@@ -152,6 +169,7 @@ const struct profile_object *profile_object(struct profile *profile, const char 
 	struct profile_object *object = g_hash_table_lookup(profile->objects, &wanted);
 
 	if (!object) {
+		wanted.name = basename(wanted.path);
 		object = g_memdup2(&wanted, sizeof(wanted));
 		g_hash_table_add(profile->objects, object);
 	}
@@ -194,4 +212,73 @@ struct span *profile_span(struct profile *profile, const struct span_key *key)
 		g_ptr_array_add(profile->spans, span);
 	}
 	return span;
+}
+
+struct call_node *profile_call(struct profile *profile, struct call_node *caller,
+			       const struct subject *subject)
+{
+	struct call_node *node = caller ? caller->last_callee : NULL;
+
+	if (node && node->subject == subject)
+		return node;
+	node = g_hash_table_lookup(profile->call_index, TUPLE(caller, subject));
+	if (!node && caller &&
+	    (caller->depth == CALL_DEPTH_MAX || profile->calls->len >= CALL_NODES_MAX))
+		return caller;
+	if (!node) {
+		node = tuple_get(profile->call_index, TUPLE(caller, subject),
+				 sizeof(*node) + profile->columns * sizeof(uint64_t));
+		*node = (struct call_node){ caller, subject, caller ? caller->depth + 1 : 1 };
+		g_ptr_array_add(profile->calls, node);
+	}
+	if (caller)
+		caller->last_callee = node;
+	return node;
+}
+
+struct code_site *profile_site(struct profile *profile, struct code_place place)
+{
+	struct code_site *site = g_hash_table_lookup(profile->sites, &place);
+
+	if (!site) {
+		site = g_new0(struct code_site, 1);
+		site->place = place;
+		g_hash_table_add(profile->sites, site);
+	}
+	return site;
+}
+
+void code_site_add_frame(struct profile *profile, struct code_site *site, const char *function,
+			 const char *source, unsigned int line)
+{
+	g_autofree char *location = line ? g_strdup_printf("%s:%u", basename(source), line) : NULL;
+	const char *object = site->place.object ? site->place.object->name : "";
+
+	site->frames = g_renew(struct code_frame, site->frames, site->frame_count + 1);
+	site->frames[site->frame_count++] =
+		(struct code_frame){ profile_string(profile, function),
+				     profile_string(profile, location ? location : object),
+				     profile_string(profile, source), line };
+}
+
+char *code_place_text(struct code_place place)
+{
+	return g_strdup_printf("%s%s0x%" G_GINT64_MODIFIER "x",
+			       place.object ? place.object->name : "", place.object ? "+" : "",
+			       place.offset);
+}
+
+char *build_id_text(const unsigned char *bytes, size_t size)
+{
+	GString *text = g_string_new("");
+
+	for (size_t i = 0; i < size; i++)
+		g_string_append_printf(text, "%02x", bytes[i]);
+	return g_string_free(text, false);
+}
+
+bool counter_is_time(const char *name)
+{
+	return text_after_word(name, "task-clock") || text_after_word(name, "cpu-clock") ||
+	       text_after_word(name, "preempted-time");
 }

@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "counter/field.h"
 #include "profile/histogram.h"
+#include "profile/tuple.h"
 
 /* Amounts are kept in columns: the wall time, then each counter. */
 #define WALL 0
@@ -53,10 +54,12 @@ struct profile_counter {
 
 /* The trace does not say which build it was, so any is believed. */
 #define BUILD_ID_UNKNOWN "?"
+#define KERNEL_OBJECT "[kernel]" /* its build id is the boot's id */
 
 struct profile_object {
 	const char *path;
 	const char *build_id;
+	const char *name; /* without its folder */
 };
 
 /* A place in the code. Without an object, offset is a bare address. */
@@ -65,12 +68,24 @@ struct code_place {
 	uint64_t offset;
 };
 
-guint code_place_hash(const void *place);
-gboolean code_place_equal(const void *first, const void *second);
+/* For g_free(): OBJECT+0xOFFSET, and a build id in hexadecimal. */
+char *code_place_text(struct code_place place);
+char *build_id_text(const unsigned char *bytes, size_t size);
 
-struct code_name {
+struct code_frame {
 	const char *function;
 	const char *location; /* file:line, or the object's name */
+	const char *source; /* the file's whole path, or "" */
+	unsigned int line;
+};
+
+/* A place, and once it is named, its inlined functions and last the one that holds them. */
+struct code_site {
+	struct code_place place;
+	bool shown; /* in the report, whatever its spans are */
+	bool saved;
+	unsigned int frame_count;
+	struct code_frame *frames;
 };
 
 struct profile_process {
@@ -122,11 +137,20 @@ struct span {
 	unsigned int open; /* for the thread being replayed */
 	struct histogram durations;
 	struct code_place slowest_caller;
-	struct code_name caller; /* the key's, or else the slowest caller of a region or call */
+	struct code_frame caller; /* the key's, or else the slowest caller of a region or call */
 	bool self_cut_off,
 		total_cut_off; /* it was open at the last event of an incomplete thread */
 	uint64_t self_gaps; /* COLUMN_BITs */
 	struct tally tallies[];
+};
+
+/* A span under one chain of open spans. */
+struct call_node {
+	const struct call_node *caller;
+	const struct subject *subject;
+	unsigned int depth; /* 1 at the root */
+	struct call_node *last_callee;
+	uint64_t self[];
 };
 
 struct profile {
@@ -144,6 +168,10 @@ struct profile {
 	GPtrArray *spans;
 
 	GHashTable *objects, *subjects, *span_index;
+	GHashTable *sites, *call_index;
+	bool keeps_calls;
+	GPtrArray *calls; /* each after its caller */
+	struct samples *samples;
 	GStringChunk *strings;
 	unsigned int region_names;
 };
@@ -164,5 +192,14 @@ const struct profile_object *profile_object(struct profile *profile, const char 
 struct subject *profile_subject(struct profile *profile, enum span_kind kind, const char *name,
 				struct code_place place);
 struct span *profile_span(struct profile *profile, const struct span_key *key);
+
+struct call_node *profile_call(struct profile *profile, struct call_node *caller,
+			       const struct subject *subject);
+
+struct code_site *profile_site(struct profile *profile, struct code_place place);
+void code_site_add_frame(struct profile *profile, struct code_site *site, const char *function,
+			 const char *source, unsigned int line);
+
+bool counter_is_time(const char *name);
 
 #endif

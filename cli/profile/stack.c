@@ -26,6 +26,8 @@ void stack_init(struct span_stack *stack, struct profile *profile, struct profil
 		.frame_size = frame_size,
 	};
 	stack->top_span = stack->unattributed;
+	if (profile->keeps_calls)
+		stack->top_node = stack->outside_node = profile_call(profile, NULL, key.subject);
 }
 
 static struct subject *subject_of(const struct frame *frame)
@@ -41,6 +43,7 @@ static struct frame *frame_at(const struct span_stack *stack, size_t index)
 static void note_top(struct span_stack *stack)
 {
 	stack->top_span = stack->frames->len ? stack_top(stack)->span : stack->unattributed;
+	stack->top_node = stack->frames->len ? stack_top(stack)->node : stack->outside_node;
 }
 
 void stack_gap(struct span_stack *stack, unsigned int column)
@@ -228,6 +231,11 @@ struct frame *stack_push(struct span_stack *stack, struct span *span)
 	g_array_set_size(stack->frames, stack->frames->len + 1);
 	frame = stack_frame(stack, stack->frames, stack->frames->len - 1);
 	frame->span = stack->top_span = span;
+	if (stack->top_node)
+		stack->top_node = profile_call(stack->profile,
+					       stack->frames->len > 1 ? stack->top_node : NULL,
+					       span->key.subject);
+	frame->node = stack->top_node;
 	frame->mark = NULL;
 	frame->outermost = !span->open;
 	frame->began_at = stack->thread->totals[WALL];

@@ -24,6 +24,7 @@ struct mark {
 
 struct frame {
 	struct span *span;
+	struct call_node *node; /* if the profile keeps calls */
 	struct mark *mark;
 	uint64_t identity; /* the reader's own name for the subject, for a quick match */
 	uint64_t call_site;
@@ -42,6 +43,7 @@ struct span_stack {
 	struct profile_thread *thread;
 	struct span *unattributed;
 	struct span *top_span;
+	struct call_node *top_node, *outside_node;
 	GArray *frames, *parked;
 	size_t frame_size;
 	uint64_t too_deep;
@@ -64,6 +66,8 @@ INLINE void stack_charge(struct span_stack *stack, unsigned int column, uint64_t
 {
 	stack->thread->totals[column] += amount;
 	stack->top_span->tallies[column].self += amount;
+	if (stack->top_node)
+		stack->top_node->self[column] += amount;
 }
 
 /* The stretch that is being charged was not measured in this column. */

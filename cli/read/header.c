@@ -6,6 +6,7 @@
 
 #include "read/folders.h"
 #include "store/metadata.h"
+#include "sample/format.h"
 
 /* The value of "\tKEY = value;" in the env block, with a string's quotes and escapes undone. */
 static char *env_value(const char *env, const char *key)
@@ -65,7 +66,10 @@ const char *header_parse(const char *metadata, struct process_header *header)
 		if (!strcmp(header->counter_names[i], "task-clock"))
 			header->layout.with_time = 1U << i;
 	}
-	return format && header->host && header->program && header->layout.count ? NULL : damaged;
+	return format && header->host && header->program &&
+			       (header->layout.count || strstr(env, SAMPLES_MARK))
+		       ? NULL
+		       : damaged;
 }
 
 const char *header_read(int folder, struct process_header *header)
@@ -102,6 +106,8 @@ enum trace_maker header_maker(int folder)
 
 	if (fd >= 0)
 		close(fd);
+	if (memmem(start, size, SAMPLES_MARK, strlen(SAMPLES_MARK)))
+		return MADE_BY_SAMPLER;
 	if (memmem(start, size, kernel, sizeof(kernel) - 1))
 		return MADE_BY_LTTNG_KERNEL;
 	return memmem(start, size, ust, sizeof(ust) - 1) ? MADE_BY_LTTNG_UST : MADE_BY_US;

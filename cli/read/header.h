@@ -22,6 +22,7 @@ void header_clear(struct process_header *header);
 
 enum trace_maker {
 	MADE_BY_US, /* or too damaged to tell */
+	MADE_BY_SAMPLER,
 	MADE_BY_LTTNG_UST,
 	MADE_BY_LTTNG_KERNEL
 };

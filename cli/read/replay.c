@@ -47,6 +47,7 @@ struct replay *replay_begin(const struct replay_process *shared, int tid,
 	replay->group = group_of(profile, thread);
 	replay->objects = g_array_new(false, false, sizeof(struct mapped_object));
 	stack_init(&replay->stack, profile, thread, replay->group);
+	sample_cursor_start(&replay->samples, profile->samples, thread);
 	for (unsigned int column = WALL + 1; column < profile->columns; column++) {
 		replay->values[column] = value_in(replay, first, column);
 		if (replay->values[column] == NOT_MEASURED)
@@ -110,6 +111,8 @@ INLINE void charge(struct replay *replay, const struct sample *sample, bool own)
 	uint64_t irregular = replay->breaks | replay->missing | replay->stack.silent;
 
 	own &= !replay->after_loss;
+	if (unlikely(sample->time >= replay->samples.next_at))
+		place_samples(&replay->samples, &replay->stack, sample->time);
 	replay->time += stretch;
 	if (own)
 		replay->thread->tracer_time += stretch;
@@ -187,6 +190,7 @@ static NOINLINE void fill_cache(const struct replay *replay, const struct event 
 
 	/* A return address is just past its call, which may be another line or function. */
 	entry->caller = place_of(replay, entry->call_site - 1);
+	profile_site(replay->shared->profile, entry->caller);
 	if (replay->shared->profile->grouping == BY_CALLER)
 		key.caller = entry->caller;
 	entry->span = profile_span(replay->shared->profile, &key);
@@ -406,6 +410,8 @@ static void judge_counter(struct replay *replay, unsigned int column)
 
 void replay_end(struct replay *replay)
 {
+	if (!replay->thread->complete)
+		place_samples(&replay->samples, &replay->stack, UINT64_MAX);
 	replay->thread->gaps |= replay->missing | replay->stack.silent;
 	for (unsigned int column = WALL + 1; column < replay->shared->profile->columns; column++)
 		judge_counter(replay, column);

@@ -3,7 +3,7 @@
 #ifndef READ_REPLAY_H
 #define READ_REPLAY_H
 
-#include "profile/stack.h"
+#include "profile/placing.h"
 #include "store/record.h"
 
 #define SPAN_CACHE_SIZE 4096
@@ -46,6 +46,7 @@ struct replay {
 	const void *group;
 	struct span_stack stack;
 	GArray *objects;
+	struct sample_cursor samples;
 
 	uint64_t time;
 	uint64_t values[COLUMNS_MAX];

@@ -12,12 +12,14 @@
 #include "store/session.h"
 #include "config.h"
 #include "lttng/convert.h"
+#include "read/samples.h"
+#include "code/saved.h"
 
 struct trace_reader {
 	struct profile *profile;
 	progress_fn *progress;
 	uint64_t bytes_read, bytes_in_all;
-	GHashTable *sessions; /* paths already counted */
+	GHashTable *opened; /* the paths of shared files */
 	GHashTable *seen; /* the real paths of process folders, since one may be named twice */
 	GPtrArray *own, *foreign; /* their paths, by which reader they are for */
 	bool all_foreign;
@@ -206,19 +208,35 @@ static void read_process(int folder, const char *path, void *argument)
 	header_clear(&header);
 }
 
-/* Counts the events of threads that had no ring, once for each session file. */
+/* Many processes share these files, and each is read once. */
+static int open_once(struct trace_reader *trace, const char *path, const char *up, const char *file)
+{
+	g_autofree char *name = g_build_filename(path, up, file, NULL);
+
+	return g_hash_table_add(trace->opened, g_canonicalize_filename(name, NULL))
+		       ? folder_open_file(AT_FDCWD, name, -1, O_RDONLY)
+		       : -1;
+}
+
+/* Counts the events of threads that had no ring. */
 static void add_session(struct trace_reader *trace, const char *path, const char *up)
 {
-	g_autofree char *name = g_build_filename(path, up, SESSION_NAME, NULL);
-	int fd = folder_open_file(AT_FDCWD, name, -1, O_RDONLY);
+	int fd = open_once(trace, path, up, SESSION_NAME);
 	struct session session = { 0 };
 
 	if (fd < 0)
 		return;
-	if (g_hash_table_add(trace->sessions, g_canonicalize_filename(name, NULL)))
-		read_at(fd, &session, sizeof(session), 0);
+	read_at(fd, &session, sizeof(session), 0);
 	close(fd);
 	trace->profile->lost_events += session.lost;
+}
+
+static void add_names(struct trace_reader *trace, const char *path, const char *up)
+{
+	int fd = open_once(trace, path, up, SAVED_NAMES);
+
+	if (fd >= 0)
+		names_load(trace->profile, fd);
 }
 
 static void note_rings_without_stream(struct trace_reader *trace, int folder, const char *path)
@@ -248,6 +266,11 @@ static void survey_process(int folder, const char *path, void *argument)
 	trace->folders_found += maker != MADE_BY_LTTNG_KERNEL;
 	if (!real || !g_hash_table_add(trace->seen, real) || maker == MADE_BY_LTTNG_KERNEL)
 		return;
+	if (maker == MADE_BY_SAMPLER) {
+		samples_read(trace->profile, folder, path);
+		add_names(trace, path, ".");
+		return;
+	}
 	if (maker == MADE_BY_LTTNG_UST || trace->all_foreign) {
 		g_ptr_array_add(trace->foreign, g_strdup(path));
 		return;
@@ -262,6 +285,7 @@ static void survey_process(int folder, const char *path, void *argument)
 					header.counter_names[i], COUNTERS_MAX);
 	header_clear(&header);
 	add_session(trace, path, "..");
+	add_names(trace, path, "..");
 	note_rings_without_stream(trace, folder, path);
 
 	for (guint i = 0; i < streams->len; i++) {
@@ -317,8 +341,7 @@ static void read_foreign(struct trace_reader *trace)
 bool trace_read(const struct trace_request *request, struct profile *profile)
 {
 	g_autofree struct trace_reader *trace = g_new0(struct trace_reader, 1);
-	g_autoptr(GHashTable) sessions =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+	g_autoptr(GHashTable) opened = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 			      seen = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
 	g_autoptr(GPtrArray) own = g_ptr_array_new_with_free_func(g_free),
 			     foreign = g_ptr_array_new_with_free_func(g_free);
@@ -326,7 +349,7 @@ bool trace_read(const struct trace_request *request, struct profile *profile)
 	trace->profile = profile;
 	trace->progress = request->progress;
 	trace->all_foreign = request->through_babeltrace;
-	trace->sessions = sessions;
+	trace->opened = opened;
 	trace->seen = seen;
 	trace->own = own;
 	trace->foreign = foreign;
@@ -336,5 +359,6 @@ bool trace_read(const struct trace_request *request, struct profile *profile)
 		read_foreign(trace);
 	for (guint i = 0; i < own->len; i++)
 		trace_for_each_process(own->pdata[i], read_process, trace);
-	return profile->processes->len || profile->lost_events;
+	samples_settle(profile->samples, request->region);
+	return profile->processes->len || profile->lost_events || profile->samples->events->len;
 }

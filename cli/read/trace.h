@@ -9,6 +9,7 @@ typedef void progress_fn(uint64_t bytes_read, uint64_t bytes_in_all);
 
 struct trace_request {
 	char *const *folders; /* ends with NULL */
+	const char *region; /* keeps only the samples inside it; or NULL */
 	bool through_babeltrace; /* our own traces too, and not only LTTng's */
 	progress_fn *progress; /* may be NULL */
 };

@@ -73,6 +73,17 @@ void screen_paragraph(const struct screen *screen, const char *label, const char
 	}
 }
 
+void screen_say(const struct screen *screen, const char *label, const char *format, ...)
+{
+	g_autofree char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	screen_paragraph(screen, label, text);
+}
+
 struct grid *grid_new(void)
 {
 	struct grid *grid = g_new0(struct grid, 1);

@@ -18,6 +18,11 @@ struct screen screen_on(FILE *out);
 
 /* Prints "label text", wrapping the text under itself. It is made printable first. */
 void screen_paragraph(const struct screen *screen, const char *label, const char *text);
+G_GNUC_PRINTF(3, 4)
+void screen_say(const struct screen *screen, const char *label, const char *format, ...);
+/* After an empty line. */
+#define screen_heading(screen, ...) \
+	(fputc('\n', (screen)->out), screen_say(screen, "", __VA_ARGS__))
 
 enum alignment {
 	ALIGN_TEXT, /* left, and shortened to fit */

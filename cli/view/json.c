@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include <json.h>
-
+#include "view/sections.h"
 #include "view/view.h"
 #include "view/words.h"
 
@@ -11,44 +10,11 @@ struct document {
 	GArray *ratios;
 };
 
-static json_object *text(const char *string)
-{
-	g_autofree char *valid = string ? g_utf8_make_valid(string, -1) : NULL;
-
-	return valid ? json_object_new_string(valid) : NULL;
-}
-
-static void put(json_object *object, const char *key, json_object *value)
-{
-	g_autofree char *valid = g_utf8_make_valid(key, -1);
-
-	json_object_object_add(object, valid, value);
-}
-
-static json_object *put_new(json_object *object, const char *key, json_object *container)
-{
-	put(object, key, container);
-	return container;
-}
-
-static json_object *number(struct amount amount)
-{
-	return amount.state == AMOUNT_KNOWN ? json_object_new_uint64(amount.value) : NULL;
-}
-
-static json_object *decimal(double value)
-{
-	char digits[G_ASCII_DTOSTR_BUF_SIZE];
-
-	return json_object_new_double_s(value,
-					g_ascii_formatd(digits, sizeof(digits), "%.6g", value));
-}
-
 static json_object *ratio_of(const struct ratio *ratio, const struct amounts *amounts)
 {
 	double value;
 
-	return ratio_value(ratio, amounts, &value) ? decimal(value) : NULL;
+	return ratio_value(ratio, amounts, &value) ? json_decimal(value) : NULL;
 }
 
 static json_object *describe_counter(const struct profile_counter *counter)
@@ -56,13 +22,14 @@ static json_object *describe_counter(const struct profile_counter *counter)
 	struct counter_verdict verdict = counter_verdict(counter);
 	json_object *object = json_object_new_object();
 
-	put(object, "name", text(counter->name));
-	put(object, "available", json_object_new_boolean(verdict.available));
-	put(object, "source", text(counter_source_name(verdict.source)));
-	put(object, "scope", verdict.source ? text(counter_scope_name(verdict.scope)) : NULL);
-	put(object, "estimated", json_object_new_boolean(verdict.estimated));
-	put(object, "coverage", verdict.available ? decimal(verdict.coverage) : NULL);
-	put(object, "note", text(verdict.note));
+	json_put_text(object, "name", counter->name);
+	json_put(object, "available", json_object_new_boolean(verdict.available));
+	json_put_text(object, "source", counter_source_name(verdict.source));
+	json_put(object, "scope",
+		 verdict.source ? json_text(counter_scope_name(verdict.scope)) : NULL);
+	json_put(object, "estimated", json_object_new_boolean(verdict.estimated));
+	json_put(object, "coverage", verdict.available ? json_decimal(verdict.coverage) : NULL);
+	json_put_text(object, "note", verdict.note);
 	g_free(verdict.note);
 	return object;
 }
@@ -74,38 +41,40 @@ static void put_amounts(const struct document *document, json_object *object,
 	struct time_split split = split_time(profile, amounts);
 	json_object *counters, *derived, *partial = NULL;
 
-	put(object, "duration_ns", number(amounts->of[WALL]));
-	put(object, "cpu_ns", number(split.cpu));
-	put(object, "blocked_ns", number(split.blocked));
-	put(object, "preempted_ns", number(split.preempted));
-	counters = put_new(object, "counters", json_object_new_object());
+	json_put(object, "duration_ns", json_amount(amounts->of[WALL]));
+	json_put(object, "cpu_ns", json_amount(split.cpu));
+	json_put(object, "blocked_ns", json_amount(split.blocked));
+	json_put(object, "preempted_ns", json_amount(split.preempted));
+	counters = json_put(object, "counters", json_object_new_object());
 	for (unsigned int column = WALL + 1; column < profile->columns; column++) {
-		put(counters, profile->counters[column].name, number(amounts->of[column]));
+		json_put(counters, profile->counters[column].name,
+			 json_amount(amounts->of[column]));
 		if (amounts->of[column].state != AMOUNT_AT_LEAST)
 			continue;
-		partial = partial ? partial : put_new(object, "at_least", json_object_new_object());
-		put(partial, profile->counters[column].name,
-		    json_object_new_uint64(amounts->of[column].value));
+		partial =
+			partial ? partial : json_put(object, "at_least", json_object_new_object());
+		json_put(partial, profile->counters[column].name,
+			 json_object_new_uint64(amounts->of[column].value));
 	}
-	derived =
-		document->ratios->len ? put_new(object, "derived", json_object_new_object()) : NULL;
+	derived = document->ratios->len ? json_put(object, "derived", json_object_new_object())
+					: NULL;
 	for (guint i = 0; i < document->ratios->len; i++) {
 		const struct ratio *ratio = &g_array_index(document->ratios, struct ratio, i);
 
-		put(derived, ratio->name, ratio_of(ratio, amounts));
+		json_put(derived, ratio->name, ratio_of(ratio, amounts));
 	}
 }
 
 static void put_owner(json_object *object, struct row_owner owner)
 {
 	if (owner.host)
-		put(object, "host", text(owner.host));
+		json_put_text(object, "host", owner.host);
 	if (owner.process) {
-		put(object, "pid", json_object_new_int(owner.process->pid));
-		put(object, "program", text(owner.process->program));
+		json_put(object, "pid", json_object_new_int(owner.process->pid));
+		json_put_text(object, "program", owner.process->program);
 	}
 	if (owner.thread)
-		put(object, "tid", json_object_new_int(owner.thread->tid));
+		json_put(object, "tid", json_object_new_int(owner.thread->tid));
 }
 
 static json_object *describe_thread(const struct document *document,
@@ -115,9 +84,9 @@ static json_object *describe_thread(const struct document *document,
 	json_object *object = json_object_new_object();
 
 	put_owner(object, (struct row_owner){ thread->process->host, thread->process, thread });
-	put(object, "name", text(thread->name));
-	put(object, "complete", json_object_new_boolean(thread->complete));
-	put(object, "tracer_ns", json_object_new_uint64(thread->tracer_time));
+	json_put_text(object, "name", thread->name);
+	json_put(object, "complete", json_object_new_boolean(thread->complete));
+	json_put_number(object, "tracer_ns", thread->tracer_time);
 	put_amounts(document, object, &amounts);
 	return object;
 }
@@ -126,20 +95,21 @@ static json_object *pair(json_object *total, json_object *self)
 {
 	json_object *object = json_object_new_object();
 
-	put(object, "total", total);
-	put(object, "self", self);
+	json_put(object, "total", total);
+	json_put(object, "self", self);
 	return object;
 }
 
 static json_object *describe_tally(const struct tally *tally, struct amount total,
 				   struct amount self)
 {
-	json_object *object = pair(number(total), number(self));
+	json_object *object = pair(json_amount(total), json_amount(self));
 
 	if (total.state == AMOUNT_AT_LEAST || self.state == AMOUNT_AT_LEAST) {
-		put(object, "unmeasured", json_object_new_uint64(tally->unmeasured));
-		put(object, "at_least",
-		    pair(json_object_new_uint64(total.value), json_object_new_uint64(self.value)));
+		json_put_number(object, "unmeasured", tally->unmeasured);
+		json_put(object, "at_least",
+			 pair(json_object_new_uint64(total.value),
+			      json_object_new_uint64(self.value)));
 	}
 	return object;
 }
@@ -152,29 +122,30 @@ static json_object *describe_span(const struct document *document, const struct 
 	struct row_owner owner = owner_of(profile, span);
 	json_object *object = json_object_new_object(), *part;
 
-	put(object, "kind", text(span_kind_name(span->key.subject->kind)));
-	put(object, "name", text(span->key.subject->name));
+	json_put_text(object, "kind", span_kind_name(span->key.subject->kind));
+	json_put_text(object, "name", span->key.subject->name);
 	put_owner(object, owner);
 	if (owner.thread)
-		put(object, "thread", text(owner.thread->name));
-	put(object, "caller", text(span->caller.function));
-	put(object, "location", *location_of(span) ? text(location_of(span)) : NULL);
-	put(object, "count", json_object_new_uint64(span->count));
-	put(object, "unfinished", json_object_new_uint64(span->unfinished));
+		json_put_text(object, "thread", owner.thread->name);
+	json_put_text(object, "caller", span->caller.function);
+	json_put(object, "location", *location_of(span) ? json_text(location_of(span)) : NULL);
+	json_put_number(object, "count", span->count);
+	json_put_number(object, "unfinished", span->unfinished);
 
-	part = put_new(object, "duration_ns", pair(number(total.of[WALL]), number(self.of[WALL])));
-	put(part, "p50", number(span_percentile(span, 50)));
-	put(part, "p99", number(span_percentile(span, 99)));
-	put(part, "max", number(span_percentile(span, 100)));
-	part = put_new(object, "counters", json_object_new_object());
+	part = json_put(object, "duration_ns",
+			pair(json_amount(total.of[WALL]), json_amount(self.of[WALL])));
+	json_put(part, "p50", json_amount(span_percentile(span, 50)));
+	json_put(part, "p99", json_amount(span_percentile(span, 99)));
+	json_put(part, "max", json_amount(span_percentile(span, 100)));
+	part = json_put(object, "counters", json_object_new_object());
 	for (unsigned int column = WALL + 1; column < profile->columns; column++)
-		put(part, profile->counters[column].name,
-		    describe_tally(&span->tallies[column], total.of[column], self.of[column]));
-	part = document->ratios->len ? put_new(object, "derived", json_object_new_object()) : NULL;
+		json_put(part, profile->counters[column].name,
+			 describe_tally(&span->tallies[column], total.of[column], self.of[column]));
+	part = document->ratios->len ? json_put(object, "derived", json_object_new_object()) : NULL;
 	for (guint i = 0; i < document->ratios->len; i++) {
 		const struct ratio *ratio = &g_array_index(document->ratios, struct ratio, i);
 
-		put(part, ratio->name, pair(ratio_of(ratio, &total), ratio_of(ratio, &self)));
+		json_put(part, ratio->name, pair(ratio_of(ratio, &total), ratio_of(ratio, &self)));
 	}
 	return object;
 }
@@ -184,16 +155,17 @@ static void put_summary(const struct profile *profile, json_object *root)
 	struct overhead overhead = profile_overhead(profile);
 	json_object *part;
 
-	put(root, "format", json_object_new_int(JSON_FORMAT));
-	put(root, "events", json_object_new_uint64(profile->events));
-	put(root, "lost_events", json_object_new_uint64(profile->lost_events));
-	part = put_new(root, "overhead", json_object_new_object());
-	put(part, "per_event_ns", profile->event_cost > 0 ? decimal(profile->event_cost) : NULL);
-	put(part, "events_ns", number(overhead.events));
-	put(part, "tracer_ns", json_object_new_uint64(overhead.writing));
-	part = put_new(root, "problems", json_object_new_array());
+	json_put(root, "format", json_object_new_int(JSON_FORMAT));
+	json_put_number(root, "events", profile->events);
+	json_put_number(root, "lost_events", profile->lost_events);
+	part = json_put(root, "overhead", json_object_new_object());
+	json_put(part, "per_event_ns",
+		 profile->event_cost > 0 ? json_decimal(profile->event_cost) : NULL);
+	json_put(part, "events_ns", json_amount(overhead.events));
+	json_put_number(part, "tracer_ns", overhead.writing);
+	part = json_put(root, "problems", json_object_new_array());
 	for (guint i = 0; i < profile->problems->len; i++)
-		json_object_array_add(part, text(profile->problems->pdata[i]));
+		json_object_array_add(part, json_text(profile->problems->pdata[i]));
 }
 
 void view_json(const struct profile *profile, FILE *out)
@@ -204,13 +176,13 @@ void view_json(const struct profile *profile, FILE *out)
 	json_object *root = json_object_new_object(), *list;
 
 	put_summary(profile, root);
-	list = put_new(root, "counters", json_object_new_array());
+	list = json_put(root, "counters", json_object_new_array());
 	for (unsigned int column = WALL + 1; column < profile->columns; column++)
 		json_object_array_add(list, describe_counter(&profile->counters[column]));
-	list = put_new(root, "threads", json_object_new_array());
+	list = json_put(root, "threads", json_object_new_array());
 	for (guint i = 0; i < profile->threads->len; i++)
 		json_object_array_add(list, describe_thread(&document, profile->threads->pdata[i]));
-	list = put_new(root, "spans", json_object_new_array());
+	list = json_put(root, "spans", json_object_new_array());
 	for (guint i = 0; i < profile->spans->len; i++) {
 		const struct span *span = profile->spans->pdata[i];
 		struct amounts self = amounts_of_self(profile, span);
@@ -220,8 +192,9 @@ void view_json(const struct profile *profile, FILE *out)
 		else
 			json_object_array_add(list, describe_span(&document, span));
 	}
-	put_amounts(&document, put_new(root, "unattributed", json_object_new_object()), &outside);
+	put_amounts(&document, json_put(root, "unattributed", json_object_new_object()), &outside);
 
+	put_samples(profile, root);
 	fprintf(out, "%s\n",
 		json_object_to_json_string_ext(root, JSON_C_TO_STRING_PRETTY |
 							     JSON_C_TO_STRING_SPACED |

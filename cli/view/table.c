@@ -2,9 +2,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "view/grid.h"
+#include "view/sections.h"
 #include "view/view.h"
 #include "view/words.h"
+#include "profile/samples.h"
 
 struct table {
 	const struct profile *profile;
@@ -18,24 +19,6 @@ struct table {
 static const char *plural(uint64_t count, const char *ending)
 {
 	return count == 1 ? "" : ending;
-}
-
-G_GNUC_PRINTF(3, 4)
-static void say(const struct table *table, const char *label, const char *format, ...)
-{
-	g_autofree char *text = NULL;
-	va_list arguments;
-
-	va_start(arguments, format);
-	text = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-	screen_paragraph(&table->screen, label, text);
-}
-
-static void heading(const struct table *table, const char *text)
-{
-	fputc('\n', table->screen.out);
-	screen_paragraph(&table->screen, "", text);
 }
 
 static void print_counters(const struct table *table)
@@ -54,12 +37,12 @@ static void print_counters(const struct table *table)
 							 (int)table->screen.width - 4, name);
 
 		if (verdict.available && !verdict.source)
-			say(table, label, "%s", note);
+			screen_say(&table->screen, label, "%s", note);
 		else if (verdict.available)
-			say(table, label, "%s (%s)", *note ? note : "exact",
-			    counter_source_name(verdict.source));
+			screen_say(&table->screen, label, "%s (%s)", *note ? note : "exact",
+				   counter_source_name(verdict.source));
 		else
-			say(table, label, "unavailable: %s", note);
+			screen_say(&table->screen, label, "unavailable: %s", note);
 	}
 }
 
@@ -70,15 +53,17 @@ static void print_overhead(const struct table *table)
 			*writing = format_time(overhead.writing);
 
 	if (overhead.events.state == AMOUNT_UNKNOWN || !overhead.of)
-		say(table, "Overhead  ",
-		    "unknown for the events; %s of set-up and writing is left out below", writing);
+		screen_say(&table->screen, "Overhead  ",
+			   "unknown for the events; %s of set-up and writing is left out below",
+			   writing);
 	else
-		say(table, "Overhead  ",
-		    "about %s in events (%.0f ns each, %.1f%% of the %s time below); %s of set-up "
-		    "and writing is left out",
-		    events, table->profile->event_cost,
-		    MIN(100.0, 100.0 * (double)overhead.events.value / (double)overhead.of),
-		    overhead.of_cpu ? "CPU" : "wall", writing);
+		screen_say(&table->screen, "Overhead  ",
+			   "about %s in events (%.0f ns each, %.1f%% of the %s time below); %s of "
+			   "set-up "
+			   "and writing is left out",
+			   events, table->profile->event_cost,
+			   MIN(100.0, 100.0 * (double)overhead.events.value / (double)overhead.of),
+			   overhead.of_cpu ? "CPU" : "wall", writing);
 }
 
 static void print_summary(const struct table *table)
@@ -89,14 +74,17 @@ static void print_summary(const struct table *table)
 	for (guint i = 0; i < processes; i++)
 		running += ((const struct profile_process *)profile->processes->pdata[i])->running;
 	fputc('\n', table->screen.out);
-	say(table, "Events    ", "%" PRIu64 " from %u thread%s in %u process%s; %" PRIu64 " lost%s",
-	    profile->events, threads, plural(threads, "s"), processes, plural(processes, "es"),
-	    profile->lost_events,
-	    profile->lost_events ? ", so the spans below are incomplete" : "");
+	screen_say(&table->screen, "Events    ",
+		   "%" PRIu64 " from %u thread%s in %u process%s; %" PRIu64 " lost%s",
+		   profile->events, threads, plural(threads, "s"), processes,
+		   plural(processes, "es"), profile->lost_events,
+		   profile->lost_events > profile->samples->lost
+			   ? ", so the spans below are incomplete"
+			   : "");
 	print_overhead(table);
 	if (running)
-		say(table, "Running   ", "%u process%s still writing this trace", running,
-		    running == 1 ? " is" : "es are");
+		screen_say(&table->screen, "Running   ", "%u process%s still writing this trace",
+			   running, running == 1 ? " is" : "es are");
 }
 
 static void add_amount(struct table *table, struct grid *grid, const char *name,
@@ -210,14 +198,15 @@ static void print_threads(struct table *table)
 
 		add_thread_row(table, grid, name, NULL, &rest);
 	}
-	heading(table, table->splits_waiting ? "Threads: wall = CPU + blocked + preempted"
+	screen_heading(&table->screen,
+		       table->splits_waiting ? "Threads: wall = CPU + blocked + preempted"
 		       : is_shown(profile, "task-clock")
 			       ? "Threads: wall = CPU + off-CPU (blocked or preempted)"
 			       : "Threads");
 	grid_print(grid, &table->screen);
 	if (cut_short)
-		say(table, "  * ",
-		    "its end is not in the trace, so its figures stop at its last event");
+		screen_say(&table->screen, "  * ",
+			   "its end is not in the trace, so its figures stop at its last event");
 }
 
 static char *owner_label(const struct profile *profile, const struct span *span)
@@ -237,17 +226,12 @@ static char *owner_label(const struct profile *profile, const struct span *span)
 static void start_span_row(const struct table *table, struct grid *grid, const char *name,
 			   const struct span *span)
 {
-	static const char *const owners[] = { [BY_THREAD] = "thread",
-					      [BY_PROCESS] = "process",
-					      [BY_CALLER] = "caller",
-					      [BY_HOST] = "host" };
-
 	grid_row(grid);
 	grid_text(grid, "span", name);
 	if (table->profile->grouping != BY_NAME) {
 		g_autofree char *owner = span ? owner_label(table->profile, span) : g_strdup("");
 
-		grid_text(grid, owners[table->profile->grouping], owner);
+		grid_text(grid, grouping_names[table->profile->grouping], owner);
 	}
 }
 
@@ -302,10 +286,11 @@ static GPtrArray *print_self(struct table *table)
 	}
 	add_self_row(table, grid, "unattributed", NULL, &outside);
 	add_self_row(table, grid, "all threads", NULL, &all);
-	heading(table, "Spans, self: without the spans inside them");
+	screen_heading(&table->screen, "Spans, self: without the spans inside them");
 	grid_print(grid, &table->screen);
 	if (unfinished)
-		say(table, "  ", "A count of N+M is N finished spans and M unfinished ones.");
+		screen_say(&table->screen, "  ",
+			   "A count of N+M is N finished spans and M unfinished ones.");
 	return shown;
 }
 
@@ -325,7 +310,8 @@ static void print_totals(struct table *table, const GPtrArray *shown)
 		any = true;
 	}
 	if (any)
-		heading(table, "Spans, total: with the spans inside them, where there are any");
+		screen_heading(&table->screen,
+			       "Spans, total: with the spans inside them, where there are any");
 	grid_print(grid, &table->screen);
 }
 
@@ -354,7 +340,7 @@ static void print_durations(struct table *table, const GPtrArray *shown)
 		grid_text(grid, "where", where);
 	}
 	if (shown->len)
-		heading(table, "Spans, one at a time");
+		screen_heading(&table->screen, "Spans, one at a time");
 	grid_print(grid, &table->screen);
 }
 
@@ -366,15 +352,19 @@ void view_table(const struct profile *profile, FILE *out, unsigned int top)
 				       is_shown(profile, "preempted-time") };
 	g_autoptr(GPtrArray) shown = NULL;
 
-	print_counters(&table);
-	print_summary(&table);
-	if (!profile->threads->len)
-		return;
-	print_threads(&table);
-	shown = print_self(&table);
-	print_totals(&table, shown);
-	print_durations(&table, shown);
+	if (profile->processes->len || profile->lost_events) {
+		print_counters(&table);
+		print_summary(&table);
+	}
+	if (profile->threads->len) {
+		print_threads(&table);
+		shown = print_self(&table);
+		print_totals(&table, shown);
+		print_durations(&table, shown);
+	}
+	print_samples(profile, &table.screen, top);
 	if (table.has_marks)
-		heading(&table,
+		screen_heading(
+			&table.screen,
 			"n/a: not measured. >: partly measured, so at least this. ~: an estimate.");
 }

@@ -95,3 +95,13 @@ const char *location_of(const struct span *span)
 
 	return location ? location : "";
 }
+
+const char *const grouping_names[] = { "name", "thread", "process", "caller", "host", NULL };
+
+char *sampled_owner_label(const struct sampled_thread *thread, enum grouping grouping)
+{
+	if (grouping == BY_HOST)
+		return g_strdup(thread->host);
+	return grouping == BY_THREAD ? g_strdup_printf("%d %s", thread->tid, thread->name)
+				     : g_strdup_printf("%d %s", thread->pid, thread->program);
+}

@@ -4,6 +4,7 @@
 #define VIEW_WORDS_H
 
 #include "profile/measure.h"
+#include "profile/samples.h"
 
 /* Valid UTF-8 with no control characters: what cannot be shown is written as \xNN. */
 char *printable(const char *string);
@@ -25,5 +26,10 @@ struct row_owner {
 struct row_owner owner_of(const struct profile *profile, const struct span *span);
 /* A function's own file:line; for other spans, and by caller, the call site's. May be empty. */
 const char *location_of(const struct span *span);
+
+/* As --by takes them, ending with NULL. */
+extern const char *const grouping_names[];
+
+char *sampled_owner_label(const struct sampled_thread *thread, enum grouping grouping);
 
 #endif

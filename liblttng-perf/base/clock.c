@@ -93,3 +93,12 @@ uint64_t clock_reanchor(struct thread_clock *clock)
 	latch_update(&clock->latch, version, clock->anchors, &anchor, sizeof(anchor));
 	return anchor.time;
 }
+
+int64_t clock_realtime_offset(void)
+{
+	struct timespec real = { 0 };
+
+	clock_gettime(CLOCK_REALTIME, &real);
+	return (int64_t)((uint64_t)real.tv_sec * SECOND + (uint64_t)real.tv_nsec -
+			 clock_monotonic());
+}

@@ -25,6 +25,8 @@ struct thread_clock {
 /* Looks up whether the kernel trusts the tick counter. Until then it is not used. */
 void clock_prepare(void);
 uint64_t clock_monotonic(void);
+/* CLOCK_REALTIME less CLOCK_MONOTONIC. */
+int64_t clock_realtime_offset(void);
 uint64_t clock_reanchor(struct thread_clock *clock);
 
 INLINE uint64_t cpu_ticks(void)

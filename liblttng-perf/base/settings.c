@@ -104,6 +104,23 @@ static void parse_read(struct settings *settings, const char *value, struct text
 	settings->read = choose_one(choices, value, settings->read, problems);
 }
 
+static void parse_sample(struct settings *settings, const char *value, struct text *problems)
+{
+	const char *rest = text_after_word(value + strspn(value, TEXT_SPACES), "none");
+
+	(void)problems;
+	settings->sample = rest && !rest[strspn(rest, TEXT_SPACES ",")] ? NULL : value;
+}
+
+static void parse_stacks(struct settings *settings, const char *value, struct text *problems)
+{
+	static const struct choice choices[] = {
+		{ "fp", STACKS_FP }, { "dwarf", STACKS_DWARF }, { "none", STACKS_NONE }, { 0 }
+	};
+
+	settings->stacks = choose_one(choices, value, settings->stacks, problems);
+}
+
 static void parse_log(struct settings *settings, const char *value, struct text *problems)
 {
 	static const struct choice choices[] = {
@@ -172,10 +189,10 @@ const struct setting setting_table[SETTING_COUNT] = {
 	[SETTING_OUTPUT] = { PREFIX "OUTPUT", "output", 'o', "DIR",
 			     "trace folder (default: lttng-perf-PROGRAM-DATE-TIME)", parse_output },
 	[SETTING_COUNTERS] = { PREFIX "COUNTERS", "counters", 'e', "LIST",
-			       "counters or presets; see 'lttng-perf list'", parse_counters },
+			       "counters or presets; see 'lttng-perf list'", parse_counters, true },
 	[SETTING_TRACE] = { PREFIX "TRACE", "trace", 't', "LIST",
 			    "regions,functions,locks,io,sleep (default); memory, all, none",
-			    parse_trace },
+			    parse_trace, true },
 	[SETTING_MODE] = { PREFIX "MODE", "mode", 'm', "MODE",
 			   "stream (default), or lttng for an LTTng session", parse_mode },
 	[SETTING_READ] = { PREFIX "READ", "read", 0, "HOW", "auto (default), syscall or rusage",
@@ -184,6 +201,12 @@ const struct setting setting_table[SETTING_COUNT] = {
 			     "ring size per thread (default: 256K)", parse_buffer },
 	[SETTING_MAX_SIZE] = { PREFIX "MAX_SIZE", "max-size", 0, "SIZE",
 			       "cap on each process's trace, such as 2G", parse_max_size },
+	[SETTING_SAMPLE] = { PREFIX "SAMPLE", "sample", 's', "LIST",
+			     "events to sample: cpu-clock, page-faults:period=10, "
+			     "cycles:pp:freq=4000",
+			     parse_sample, true },
+	[SETTING_STACKS] = { PREFIX "STACKS", "stacks", 0, "HOW",
+			     "samples' stacks: fp (default), dwarf or none", parse_stacks },
 	[SETTING_LOG] = { PREFIX "LOG", NULL, 0, "LEVEL", "warn (default), debug or quiet",
 			  parse_log },
 };
@@ -235,7 +258,8 @@ static void check_variable_name(const char *entry, struct text *problems)
 	struct suggestion suggestion = suggestion_for(name);
 
 	text_add(&text, entry, strcspn(entry, "="));
-	if (text_after_word(name, PREFIX "TEST_") || !strcmp(name, SETTINGS_WARNED_VARIABLE))
+	if (text_after_word(name, PREFIX "TEST_") || !strcmp(name, SETTINGS_WARNED_VARIABLE) ||
+	    !strcmp(name, SETTINGS_SAMPLED_VARIABLE))
 		return;
 	for (size_t id = 0; id < SETTING_COUNT; id++) {
 		if (!strcmp(name, setting_table[id].variable))
@@ -256,4 +280,10 @@ void settings_from_environment(struct settings *settings, struct text *problems)
 	for (char **entry = environ; environment_trusted() && entry && *entry; entry++)
 		if (text_after_word(*entry, PREFIX))
 			check_variable_name(*entry, problems);
+}
+
+void settings_check(const struct settings *settings, struct text *problems)
+{
+	if (settings->mode == MODE_LTTNG && settings->sample)
+		text_printf(problems, "an LTTng session takes no samples; choose another mode\n");
 }

@@ -26,6 +26,12 @@ enum trace_mode {
 	MODE_LTTNG
 };
 
+enum stack_method {
+	STACKS_FP,
+	STACKS_DWARF,
+	STACKS_NONE
+};
+
 enum read_method {
 	READ_AUTO,
 	READ_SYSCALL,
@@ -45,6 +51,8 @@ struct settings {
 	enum read_method read;
 	uint64_t buffer; /* a power of two */
 	uint64_t max_size;
+	const char *sample; /* NULL: none. The sampler parses it. */
+	enum stack_method stacks;
 	enum log_level log;
 };
 
@@ -56,6 +64,8 @@ enum setting_id {
 	SETTING_READ,
 	SETTING_BUFFER,
 	SETTING_MAX_SIZE,
+	SETTING_SAMPLE,
+	SETTING_STACKS,
 	SETTING_LOG,
 	SETTING_COUNT
 };
@@ -68,12 +78,16 @@ struct setting {
 	const char *help;
 	/* Applies what is valid, and adds a line to problems for each part that is not. */
 	void (*parse)(struct settings *settings, const char *value, struct text *problems);
+	bool is_list; /* so that repeated flags add up */
 };
 
 extern const struct setting setting_table[SETTING_COUNT];
 
 /* Set by a process that has reported its bad settings, so that its children do not. */
 #define SETTINGS_WARNED_VARIABLE "LTTNG_PERF_WARNED"
+/* The trace for which a sampler follows this process already. */
+#define SETTINGS_SAMPLED_VARIABLE "LTTNG_PERF_SAMPLED"
+#define SAMPLER_COMMAND "--sample-for-library"
 
 struct settings settings_defaults(void);
 /* NULL if the variable is unset or blank. */
@@ -86,5 +100,8 @@ struct settings settings_only(enum setting_id id);
 
 /* Also reports LTTNG_PERF_ variables that are not settings. */
 void settings_from_environment(struct settings *settings, struct text *problems);
+
+/* Once all are applied: reports those that do not go together. */
+void settings_check(const struct settings *settings, struct text *problems);
 
 #endif

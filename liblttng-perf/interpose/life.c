@@ -13,6 +13,7 @@
 /* clang-format off */
 #define LIFE_SYMBOLS(X) \
 	X(pthread_create) X(fork) X(_Fork) X(vfork) X(clone) X(_exit) X(dlclose) \
+	X(__register_atfork) \
 	X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat) \
 	X(daemon) X(setuid) X(setreuid) X(setresuid) X(prctl) \
 	X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk)
@@ -43,7 +44,14 @@ WRAPPER(int, pthread_create,
 	return error;
 }
 
-/* Not fork handlers, in which a preloaded allocator may be locked while LTTng-UST needs it. */
+/* What pthread_atfork() calls. Libraries do so before our constructors have run. */
+WRAPPER(int, __register_atfork,
+	(void (*before)(void), void (*parent)(void), void (*child)(void), void *object))
+{
+	lttng_perf_private_lead_fork_handlers(NEXT(__register_atfork));
+	return NEXT(__register_atfork)(before, parent, child, object);
+}
+
 WRAPPER(pid_t, fork, (void))
 {
 	struct fork_state state = { 0 };

@@ -83,14 +83,8 @@ int folder_make(char *path)
 
 static int map_session(void *unused)
 {
-	struct descriptor output;
-	int error = descriptor_open(&output, AT_FDCWD, folder.path, O_PATH | O_DIRECTORY);
-
 	(void)unused;
-	if (!error)
-		error = session_map(output.fd, &folder_session);
-	descriptor_close(&output);
-	return error;
+	return session_open(folder.path, &folder_session);
 }
 
 void folder_start_output(const char *path, uint64_t max_size)

@@ -68,8 +68,9 @@ static void add_quoted(struct text *out, const char *string)
 	text_printf(out, "\";\n");
 }
 
-static void add_environment(const struct trace_description *trace, struct text *out)
+void metadata_begin(const struct trace_description *trace, struct text *out)
 {
+	text_add(out, preamble, sizeof(preamble) - 1);
 	text_printf(
 		out,
 		"env {\n\ttracer_name = \"lttng-perf\";\n\ttracer_version = \"%s\";\n"
@@ -78,6 +79,10 @@ static void add_environment(const struct trace_description *trace, struct text *
 	add_quoted(out, trace->host);
 	text_printf(out, "\tprocname");
 	add_quoted(out, trace->program);
+}
+
+static void end_environment(const struct trace_description *trace, struct text *out)
+{
 	text_printf(out, "\tcounter_count = %u;\n", trace->layout->count);
 	for (unsigned int i = 0; i < trace->layout->count; i++) {
 		text_printf(out, "\tcounter_%u_width = %d;\n\tcounter_%u_name", i,
@@ -154,8 +159,8 @@ static void add_event(enum event_id id, unsigned int form, struct text *out)
 
 void metadata_write(const struct trace_description *trace, struct text *out)
 {
-	text_add(out, preamble, sizeof(preamble) - 1);
-	add_environment(trace, out);
+	metadata_begin(trace, out);
+	end_environment(trace, out);
 	add_counters(trace, false, out);
 	add_counters(trace, true, out);
 

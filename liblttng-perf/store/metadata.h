@@ -22,6 +22,9 @@ struct trace_description {
 
 void metadata_write(const struct trace_description *trace, struct text *out);
 
+/* What any folder's metadata starts with. It ends inside the env block. */
+void metadata_begin(const struct trace_description *trace, struct text *out);
+
 #define FIELD_NAME_SIZE (IDENTIFIER_SIZE + 8)
 
 /* The name of a counter's field, unlike those of the counters before it. */

@@ -7,10 +7,14 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <limits.h>
+#include <time.h>
 
 #include "base/descriptor.h"
 #include "base/sys.h"
 #include "store/backing.h"
+
+#define SAMPLER_PATIENCE_TENTHS 100
 
 /* In a folder that others can write to, the name may be a link to some file of ours. */
 static int check_ownership(int fd, uint64_t *size)
@@ -26,7 +30,7 @@ static int check_ownership(int fd, uint64_t *size)
 		       : -EPERM;
 }
 
-int session_map(int folder, struct session **session)
+static int map_file(int folder, struct session **session)
 {
 	struct descriptor file;
 	void *page = NULL;
@@ -50,4 +54,45 @@ void session_ring_doorbell(struct session *session)
 {
 	__atomic_add_fetch(&session->doorbell, 1, __ATOMIC_RELEASE);
 	sys(SYS_futex, &session->doorbell, FUTEX_WAKE, 1);
+}
+
+int session_open(const char *trace, struct session **session)
+{
+	struct descriptor folder;
+	int error = descriptor_open(&folder, AT_FDCWD, trace, O_PATH | O_DIRECTORY);
+
+	if (!error)
+		error = map_file(folder.fd, session);
+	descriptor_close(&folder);
+	return error;
+}
+
+uint32_t session_request(struct session *session)
+{
+	uint32_t requests = __atomic_add_fetch(&session->requests, 1, __ATOMIC_RELEASE);
+
+	sys(SYS_futex, &session->requests, FUTEX_WAKE, INT_MAX);
+	return requests;
+}
+
+void session_answer(struct session *session, uint32_t requests)
+{
+	store_release(&session->answered, requests);
+	sys(SYS_futex, &session->answered, FUTEX_WAKE, INT_MAX);
+}
+
+void session_await_samplers(struct session *session)
+{
+	uint32_t wanted = session_request(session), answered;
+	pid_t sampler;
+
+	for (int tenths = 0; tenths < SAMPLER_PATIENCE_TENTHS; tenths++) {
+		answered = load_acquire(&session->answered);
+		sampler = load_relaxed(&session->sampler);
+		if ((int32_t)(answered - wanted) >= 0 || sampler <= 0 ||
+		    sys(SYS_kill, sampler, 0) == -ESRCH)
+			return;
+		sys(SYS_futex, &session->answered, FUTEX_WAIT, answered,
+		    &(struct timespec){ .tv_nsec = 100 * MILLISECOND });
+	}
 }

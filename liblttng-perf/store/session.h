@@ -15,10 +15,19 @@ struct session {
 	uint32_t new_rings; /* raised when a ring first asks for the recorder */
 	uint32_t self_tested; /* by some process, so that the others need not */
 	uint64_t lost; /* events of threads that could get no ring */
+	int32_t sampler, sampled_pid; /* or 0 */
+	uint32_t requests, answered; /* futexes: the sampler is to write all that it has, and has */
 };
 
-/* Maps the folder's session file, creating it if needed. Returns 0 or a negative errno. */
-int session_map(int folder, struct session **session);
 void session_ring_doorbell(struct session *session);
+
+/* Maps the trace's session file, creating it if needed. Returns 0 or a negative errno. */
+int session_open(const char *trace, struct session **session);
+
+uint32_t session_request(struct session *session);
+void session_answer(struct session *session, uint32_t requests);
+
+/* Has a sampler that is running bring the trace up to date. It waits a few seconds at most. */
+void session_await_samplers(struct session *session);
 
 #endif

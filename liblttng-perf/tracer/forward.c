@@ -3,8 +3,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <pthread.h>
-#include <unistd.h>
+
 #include <link.h>
 
 #include "base/arena.h"
@@ -27,7 +26,6 @@ static const char *const lttng_libraries[] = { "liblttng-ust.so", "liblttng-ust-
 struct forwarder {
 	struct thread_fields *fields;
 	uint32_t wanted; /* at its last event */
-	unsigned int depth; /* events under way */
 	unsigned int events_until_repeat;
 	uint64_t repeat_at;
 	uint64_t time;
@@ -35,6 +33,7 @@ struct forwarder {
 	struct object_cache objects;
 };
 
+void *lttng_perf_private_descriptor_tracker;
 static const struct event_sink *sink;
 static struct address_range lttng_code[ARRAY_SIZE(lttng_libraries)];
 static THREAD_LOCAL bool is_lttng_thread;
@@ -64,17 +63,15 @@ static bool is_lttng_code(uint64_t address)
 	return false;
 }
 
-static void send_sample(const struct forwarder *self, struct sink_event *out,
-			const struct event *event)
+static void send_sample(struct forwarder *self, struct sink_event *out, const struct event *event)
 {
 	const struct event_sink *current = load_acquire(&sink);
 
 	out->event = event;
 	out->pid = process_page->pid;
 	out->tid = self->fields->thread->tid;
-	out->nested = self->depth > 1;
-	if (current && self->wanted & EVENT_BIT(event->id))
-		current->write(out);
+	if (current && self->wanted & EVENT_BIT(event->id) && current->write(out))
+		self->events_until_repeat = 0;
 }
 
 static void send(struct forwarder *self, const struct event *event)
@@ -121,9 +118,6 @@ static void send_name(struct forwarder *self)
 
 static NOINLINE void repeat_notices(struct forwarder *self)
 {
-	struct shield shield;
-
-	shield_raise(&shield);
 	send_bare(self, EVENT_TRACER_BEGIN);
 	memset(&self->objects, 0, sizeof(self->objects));
 	self->fields->status_changes = (uint32_t)(((uint64_t)1 << self->fields->count) - 1);
@@ -131,7 +125,6 @@ static NOINLINE void repeat_notices(struct forwarder *self)
 	self->events_until_repeat = REPEAT_AFTER_EVENTS;
 	self->repeat_at = self->time + REPEAT_AFTER_TIME;
 	send_bare(self, EVENT_TRACER_END);
-	shield_lower(&shield);
 }
 
 static bool send_object(const struct event *event, void *self)
@@ -142,22 +135,19 @@ static bool send_object(const struct event *event, void *self)
 
 static void announce_objects(struct forwarder *self, const struct event *event)
 {
-	uint64_t epoch = objects_epoch(&self->objects, self->depth == 1);
+	uint64_t epoch = objects_epoch(&self->objects, true);
 
 	for (size_t i = 0; i < EVENT_NUMBERS_MAX; i++) {
 		struct loaded_object object;
-		struct shield shield;
 
 		if (number_type_of(event->id, i) != NUMBER_CODE ||
-		    likely(!objects_is_new(&self->objects, event->numbers[i], epoch,
-					   self->depth == 1, &object)))
+		    likely(!objects_is_new(&self->objects, event->numbers[i], epoch, true,
+					   &object)))
 			continue;
-		shield_raise(&shield);
 		send_bare(self, EVENT_TRACER_BEGIN);
 		if (objects_describe(&object, send_object, self))
 			objects_remember(&self->objects, &object, epoch);
 		send_bare(self, EVENT_TRACER_END);
-		shield_lower(&shield);
 	}
 }
 
@@ -191,7 +181,6 @@ static void release(struct thread *record, bool self)
 
 	if (!forwarder)
 		return;
-	forwarder->depth = 0;
 	if (self)
 		send_end(forwarder);
 	record->forwarder = NULL;
@@ -205,17 +194,15 @@ static struct forwarder *own_forwarder(void)
 
 static NOINLINE struct forwarder *attach(void)
 {
-	const struct event_sink *current = load_acquire(&sink);
 	struct thread_fields *fields;
 	struct forwarder *self;
 	struct shield shield;
 
-	if (!current || is_lttng_thread || thread_released())
+	if (!forward_sink() || thread_released())
 		return NULL;
 	shield_raise(&shield);
 	self = own_forwarder(); /* a signal handler may have got here first */
 	if (!self) {
-		current->prepare_thread();
 		fields = thread_fields_get(tracer.context);
 		self = fields ? arena_allocate(sizeof(*self)) : NULL;
 		if (self) {
@@ -230,13 +217,13 @@ static NOINLINE struct forwarder *attach(void)
 	return self;
 }
 
-/* LTTng calls libc too. A memory call inside an event is its own, as no handler may make one. */
-static bool is_hidden_call(struct forwarder *self, const struct event *event, enum span_kind kind)
+/* LTTng calls libc too, as in the program's own tracepoints. */
+static bool is_hidden_call(struct forwarder *self, const struct event *event)
 {
 	bool hidden = self->hidden_calls & 1;
 
 	if (event->id == EVENT_CALL_ENTRY) {
-		hidden = is_lttng_code(event->numbers[1]) || (self->depth && kind == KIND_MEMORY);
+		hidden = is_lttng_code(event->numbers[1]);
 		self->hidden_calls = self->hidden_calls << 1 | hidden;
 	} else if (event->id == EVENT_CALL_EXIT) {
 		self->hidden_calls >>= 1;
@@ -249,40 +236,24 @@ static bool is_hidden_call(struct forwarder *self, const struct event *event, en
 void forward_event(const struct event *event, enum span_kind kind)
 {
 	struct forwarder *self = own_forwarder();
-	int saved_errno, cancel_state;
+	struct shield shield;
 
 	/* Attaching may call malloc, so it must not happen inside an allocator. */
 	if (unlikely(!self) && (kind == KIND_MEMORY || !(self = attach())))
 		return;
-	if (is_hidden_call(self, event, kind) || !is_wanted(self, event->id))
+	if (is_hidden_call(self, event) || !is_wanted(self, event->id))
 		return;
-	/* LTTng wakes its consumer with write(), which sets errno and is a cancellation point. */
-	saved_errno = errno;
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	self->depth++;
-	signal_fence();
-	if (unlikely(!self->events_until_repeat-- || self->time > self->repeat_at)) {
-		if (self->depth == 1)
-			repeat_notices(self);
-		else
-			self->events_until_repeat = 0;
-	}
+	/*
+	 * A handler that left by exit or longjmp would leave LTTng's read lock held and its record
+	 * half written, which hangs the process and then the session. That is worth two system
+	 * calls.
+	 */
+	shield_raise(&shield);
+	if (unlikely(!self->events_until_repeat-- || self->time > self->repeat_at))
+		repeat_notices(self);
 	announce_objects(self, event);
 	send(self, event);
-	signal_fence();
-	self->depth -= self->depth > 0;
-	pthread_setcancelstate(cancel_state, NULL);
-	errno = saved_errno;
-}
-
-void forward_before_jump(void)
-{
-	struct forwarder *self = own_forwarder();
-
-	if (!self || shield_depth)
-		return;
-	forward_event(&(struct event){ .id = EVENT_JUMP }, KIND_FUNCTION);
-	self->depth = 0;
+	shield_lower(&shield);
 }
 
 void forward_begin_thread(uintptr_t routine)
@@ -315,37 +286,15 @@ void forward_totals(void)
 	process_unlock(&shield);
 }
 
-void lttng_perf_private_before_fork(struct fork_state *state)
+const struct event_sink *forward_sink(void)
 {
-	const struct event_sink *current = load_acquire(&sink);
-	const struct forwarder *self = own_forwarder();
-	static THREAD_LOCAL bool forking;
-
-	/* A handler that forks inside an event would wait for LTTng, which waits for that event. */
-	if (!current || !current->before_fork || forking || shield_depth || (self && self->depth))
-		return;
-	*state = (struct fork_state){ .parent = getpid(), .sink = current, .busy = &forking };
-	forking = true;
-	current->before_fork(&state->signals);
+	return is_lttng_thread ? NULL : load_acquire(&sink);
 }
 
-void lttng_perf_private_after_fork(struct fork_state *state)
+void forward_set_sink(const struct event_sink *added)
 {
-	int saved_errno = errno;
-
-	if (!state->sink)
-		return;
-	if (getpid() == state->parent) {
-		state->sink->after_fork_in_parent(&state->signals);
-	} else {
-		/* LTTng frees and makes its buffers here, so the child's events must wait. */
-		store_release(&sink, NULL);
-		state->sink->after_fork_in_child(&state->signals);
-		store_release(&sink, state->sink);
-		attach();
-	}
-	*state->busy = false;
-	errno = saved_errno;
+	store_release(&sink, added);
+	attach();
 }
 
 const struct sink_counters *lttng_perf_private_sink_counters(void)
@@ -369,8 +318,7 @@ void lttng_perf_private_set_sink(const struct event_sink *added)
 		objects_for_each(note_lttng_code, NULL);
 	else
 		forward_totals();
-	store_release(&sink, added);
-	attach();
+	forward_set_sink(added);
 }
 
 void lttng_perf_private_warn(const char *line)
@@ -381,6 +329,7 @@ void lttng_perf_private_warn(const char *line)
 void forward_start(void)
 {
 	int saved_errno = errno;
+	void *common;
 
 	if (&lttng_perf_add_on_ust)
 		return;
@@ -388,6 +337,9 @@ void forward_start(void)
 	 */
 	if (lttng_perf_add_on_resolve)
 		lttng_perf_add_on_resolve();
+	common = dlopen("liblttng-ust-common.so.1", RTLD_NOW | RTLD_LOCAL);
+	if (common)
+		lttng_perf_private_descriptor_tracker = dlsym(common, DESCRIPTOR_TRACKER);
 	if (!dlopen("$ORIGIN/liblttng-perf-ust.so.0", RTLD_NOW | RTLD_LOCAL)) {
 		log_printf(LOG_WARN,
 			   "nothing is traced: LTTNG_PERF_MODE=lttng needs lttng-ust and "

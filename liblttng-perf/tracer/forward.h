@@ -3,6 +3,7 @@
 #ifndef TRACER_FORWARD_H
 #define TRACER_FORWARD_H
 
+#include "tracer/sink.h"
 #include "tracer/state.h"
 
 INLINE bool tracer_forwards(void)
@@ -18,6 +19,9 @@ void forward_event(const struct event *event, enum span_kind kind);
 void forward_begin_thread(uintptr_t routine);
 /* Sends the totals of every thread. More events may follow. */
 void forward_totals(void);
-void forward_before_jump(void);
+
+/* NULL while there is none, and always on LTTng's own threads. */
+const struct event_sink *forward_sink(void);
+void forward_set_sink(const struct event_sink *sink);
 
 #endif

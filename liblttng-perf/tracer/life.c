@@ -12,6 +12,7 @@
 #include "tracer/process.h"
 #include "tracer/thread.h"
 #include "tracer/forward.h"
+#include "tracer/sampling.h"
 
 /* A child that execs this soon after its fork, with no event, is traced only from the exec on. */
 #define BRIEF_CHILD (5 * MILLISECOND)
@@ -101,6 +102,7 @@ void lttng_perf_private_before_exit(void)
 		write_out(true);
 	tracer.exited = true;
 	process_unlock(&shield);
+	sampling_finish();
 }
 
 void lttng_perf_private_in_fork_child(void)
@@ -127,11 +129,7 @@ void lttng_perf_private_in_fork_child(void)
 
 void lttng_perf_private_before_jump(void)
 {
-	if (tracer_forwards())
-		forward_before_jump();
-	if (!traced_self)
-		return;
-	if (!shield_depth)
+	if (!shield_depth && (traced_self || tracer_forwards()))
 		emit(&(struct event){ .id = EVENT_JUMP });
 	if (traced_self)
 		ring_suspect_writer(traced_self->ring);
@@ -232,6 +230,7 @@ __attribute__((constructor)) static void on_load(void)
 	/* Registered this early, and not tied to our object, it runs after every destructor. */
 	on_exit(at_exit, NULL);
 	at_quick_exit(lttng_perf_private_before_exit);
+	sampling_start();
 	thread = traced_thread_attach();
 	shield_lower(&shield);
 	if (thread)

@@ -39,13 +39,17 @@ EXPORTED void lttng_perf_private_in_fork_child(void);
 /* Bracket a fork, for LTTng-UST. The state starts zeroed. */
 struct fork_state {
 	const struct event_sink *sink;
-	bool *busy;
 	pid_t parent;
 	sigset_t signals;
 };
 
 EXPORTED void lttng_perf_private_before_fork(struct fork_state *state);
 EXPORTED void lttng_perf_private_after_fork(struct fork_state *state);
+
+/* Before any other fork handlers are registered: registers LTTng-UST's. */
+typedef int register_atfork_fn(void (*before)(void), void (*parent)(void), void (*child)(void),
+			       void *object);
+EXPORTED void lttng_perf_private_lead_fork_handlers(register_atfork_fn *add);
 
 /* A task that shares the caller's memory is about to start, until exec or for good. */
 EXPORTED void lttng_perf_private_before_shared_child(bool for_good);

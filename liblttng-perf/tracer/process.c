@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/environment.h"
@@ -56,6 +55,7 @@ static bool configure(void)
 
 	tracer.settings = settings_defaults();
 	settings_from_environment(&tracer.settings, &problems);
+	settings_check(&tracer.settings, &problems);
 	log_start(tracer.settings.log);
 	tracer.context = context_new(tracer.settings.read);
 	if (!tracer.context)
@@ -105,15 +105,6 @@ bool tracer_start(void)
 	return tracer_is_on();
 }
 
-static int64_t realtime_offset(void)
-{
-	struct timespec real = { 0 };
-
-	clock_gettime(CLOCK_REALTIME, &real);
-	return (int64_t)((uint64_t)real.tv_sec * SECOND + (uint64_t)real.tv_nsec -
-			 clock_monotonic());
-}
-
 void tracer_enter_process(void)
 {
 	static struct trace_description description;
@@ -131,7 +122,7 @@ void tracer_enter_process(void)
 	description = (struct trace_description){ .host = host.nodename,
 						  .program = tracer.program,
 						  .pid = getpid(),
-						  .realtime_offset = realtime_offset(),
+						  .realtime_offset = clock_realtime_offset(),
 						  .layout = &tracer.layout };
 	for (unsigned int i = 0; i < tracer.layout.count; i++)
 		description.counter_names[i] = tracer.context->fields[i].name;

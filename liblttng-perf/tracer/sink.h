@@ -14,21 +14,30 @@ struct sink_event {
 	const struct event *event;
 	struct sample sample;
 	pid_t pid, tid;
-	bool nested; /* in a signal handler, inside another event */
+};
+
+struct fork_protocol {
+	void (*before)(sigset_t *signals);
+	void (*after_in_parent)(sigset_t *signals);
+	void (*after_in_child)(sigset_t *signals);
+	/* Parts of the three above. */
+	void (*lock_threads)(void);
+	void (*unlock_threads_in_parent)(void);
+	void (*unlock_threads_in_child)(void);
 };
 
 struct event_sink {
 	/* EVENT_BITs of those that some session wants. */
 	uint32_t (*wanted)(void);
-	void (*write)(const struct sink_event *event);
-	/* Both are for the calling thread. The first may allocate, and comes under a shield. */
-	void (*prepare_thread)(void);
+	/* Needs a shield. Returns whether a channel has had its first event from this thread. */
+	bool (*write)(const struct sink_event *event);
 	void (*mark_gap)(void);
-	/* NULL if another library does this. */
-	void (*before_fork)(sigset_t *signals);
-	void (*after_fork_in_parent)(sigset_t *signals);
-	void (*after_fork_in_child)(sigset_t *signals);
+	const struct fork_protocol *fork; /* NULL if another library sees to it */
 };
+
+/* LTTng's own, looked up ahead of time if its threads would have to wait for the loader. */
+#define DESCRIPTOR_TRACKER "lttng_ust_add_fd_to_tracker"
+extern EXPORTED void *lttng_perf_private_descriptor_tracker;
 
 struct sink_counters {
 	unsigned int count;

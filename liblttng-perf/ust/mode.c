@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <lttng/urcu/urcu-ust.h>
 #include <lttng/ust-fork.h>
-#include <lttng/ust-thread.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -13,16 +12,10 @@
 #include "ust/tracepoints.h"
 #include "tracer/private.h"
 
-/* LTTng's sockets take the lowest free numbers, at start-up. */
+/* At start-up, LTTng's sockets are among these. */
 #define DESCRIPTORS_SEARCHED 1024
 
 const bool lttng_perf_add_on_ust = true;
-
-static void prepare_thread(void)
-{
-	lttng_ust_init_thread();
-	lttng_ust_urcu_register_thread();
-}
 
 /* LTTng's constructor waits until it has registered with every daemon that there is. */
 static bool may_have_daemon(void)
@@ -42,8 +35,13 @@ static bool may_have_daemon(void)
 
 __attribute__((constructor)) static void join_lttng(void)
 {
-	static struct event_sink sink = { tracepoints_wanted, tracepoints_write, prepare_thread,
-					  probe_mark_gap };
+	static struct event_sink sink = { tracepoints_wanted, tracepoints_write, probe_mark_gap };
+	static const struct fork_protocol protocol = { lttng_ust_before_fork,
+						       lttng_ust_after_fork_parent,
+						       lttng_ust_after_fork_child,
+						       lttng_ust_urcu_before_fork,
+						       lttng_ust_urcu_after_fork_parent,
+						       lttng_ust_urcu_after_fork_child };
 	const struct sink_counters *counters = lttng_perf_private_sink_counters();
 	int saved_errno = errno;
 
@@ -52,9 +50,7 @@ __attribute__((constructor)) static void join_lttng(void)
 	/* Doing its work a second time would deadlock. */
 	if (!dlopen("liblttng-ust-fork.so.1", RTLD_NOW | RTLD_NOLOAD)) {
 		dlerror();
-		sink.before_fork = lttng_ust_before_fork;
-		sink.after_fork_in_parent = lttng_ust_after_fork_parent;
-		sink.after_fork_in_child = lttng_ust_after_fork_child;
+		sink.fork = &protocol;
 	}
 	if (!tracepoints_register(counters))
 		lttng_perf_private_warn("nothing is traced: lttng-ust refuses our tracepoints; "

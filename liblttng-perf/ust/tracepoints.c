@@ -126,7 +126,7 @@ uint32_t tracepoints_wanted(void)
 	return wanted;
 }
 
-void tracepoints_write(const struct sink_event *event)
+bool tracepoints_write(const struct sink_event *event)
 {
 	const struct lttng_ust_tracepoint_probe *probe;
 
@@ -136,4 +136,5 @@ void tracepoints_write(const struct sink_event *event)
 	     probe++)
 		((__typeof__(probe_event) *)probe->func)(probe->data, event);
 	lttng_ust_urcu_read_unlock();
+	return probe_finish(event->event->id);
 }

@@ -13,6 +13,6 @@ bool tracepoints_register(const struct sink_counters *counters);
 
 /* For struct event_sink. */
 uint32_t tracepoints_wanted(void);
-void tracepoints_write(const struct sink_event *event);
+bool tracepoints_write(const struct sink_event *event);
 
 #endif

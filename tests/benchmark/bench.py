@@ -4,6 +4,8 @@ Measures the product beside its peers. The two sides of each ratio run in turn, 
 rounds, and the median of each is shown. A missed target is reported, and is no failure.
 """
 
+import collections
+import json
 import os
 import pathlib
 import re
@@ -13,6 +15,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from typing import Any
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parent.parent))
 from harness import (CLEAN_ENV, CLI, CORE, LIBC, SCRATCH, SOURCE, UST, build,  # noqa: E402
@@ -226,6 +229,66 @@ def bench_report() -> None:
     show("uftrace report", 2 * CALLS / uftrace / 1e6, "Mevent/s")
     judge("  time, ours / uftrace's", ours / uftrace, "x", 1)
     judge("  memory, at ten times the events", int(peaks[1]) / int(peaks[0]), "x", 1.05)
+
+
+def perf_record(*flags: object) -> tuple[object, ...]:
+    return ("perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", 1000, "-o", SCRATCH / "perf.data",
+            *flags, "--")
+
+
+def sample(*flags: object) -> tuple[object, ...]:
+    return (CLI, "record", "-q", "-t", "none", "-s", "cpu-clock", "-o", TRACE, *flags, "--")
+
+
+def report() -> dict[str, Any]:
+    return dict(json.loads(run(CLI, "report", TRACE, "--format", "json")))
+
+
+def bench_sampling() -> None:
+    split = (workload("-fno-omit-frame-pointer", "-fno-ipa-icf"), "split", 250)
+    profiler = {"LD_PRELOAD": "libprofiler.so.0", "CPUPROFILE": str(SCRATCH / "gperf"),
+                "CPUPROFILE_FREQUENCY": "1000", "CPUPROFILE_REALTIME": "1"}
+    plain, perf, gperf, ours = medians(
+        printed(*split), printed(*perf_record("-g"), *split), printed(*split, env=profiler),
+        printed(*sample(), *split))
+    show("slowdown at 1 kHz: perf record -g", perf / plain, "x")
+    show("  gperftools' libprofiler", gperf / plain, "x")
+    show("  lttng-perf record --sample", ours / plain, "x")
+    judge("  ours / perf record's", ours / perf, "x", 1)
+    found = report()
+    counts = {row["symbol"]: row["self"] for row in found["samples"]}
+    judge("  lost samples", found["lost_events"], "", 0)
+    judge("  error in a planted 75:25 split",
+          abs(100 * counts["three_parts"] / (counts["three_parts"] + counts["one_part"]) - 75),
+          "points", 3)
+    perf, ours = medians(timed(*perf_record("-g"), *split), timed(*sample(), *split), rounds=3)
+    judge("  whole command, ours / perf record's", ours / perf, "x", 1)
+
+
+def perf_shares() -> dict[str, float]:
+    """perf shows an address where it has no symbol, so those are added up by object."""
+    shares: dict[str, float] = collections.Counter()
+    for share, name, symbol in re.findall(r"([\d.]+)% +(\S+) +\[.\] (\S+)", run(
+            "perf", "report", "-i", SCRATCH / "perf.data", "--stdio", "--sort", "dso,sym")):
+        shares[name if symbol.startswith("0x") or "@plt" in symbol else symbol] += float(share)
+    return shares
+
+
+def bench_symbols() -> None:
+    (SCRATCH / "data").write_bytes(pathlib.Path(shutil.which("perf") or "").read_bytes()[:6_000_000])
+    for command in (("sqlite3", ":memory:", f".read {SOURCE / 'doc/examples/inserts.sql'}"),
+                    ("xz", "-kf", "data")):
+        clear()
+        run(*perf_record(), *command)
+        run(*sample(), *command)
+        found, theirs = report(), perf_shares()
+        ours: dict[str, float] = collections.Counter()
+        for row in found["samples"]:
+            name = row["object"] if "+0x" in row["symbol"] else row["symbol"]
+            ours[name] += 100 * row["self"] / found["sampling"]["events"][0]["samples"]
+        judge(f"{command[0]}: most that perf's top five symbols differ",
+              max(abs(ours[name] - theirs[name])
+                  for name in sorted(theirs, key=theirs.__getitem__)[-5:]), "points", 3)
 
 
 def main() -> None:

@@ -153,6 +153,18 @@ PLAIN double region_events(void)
 #endif
 }
 
+#define PART(name, rounds)                                                           \
+	PLAIN __attribute__((aligned(64))) void name(void)                           \
+	{                                                                            \
+		uint64_t value = 1;                                                  \
+                                                                                     \
+		for (long i = 0; i < (rounds); i++)                                  \
+			__asm__ volatile("" : "=r"(value) : "0"(value * value + 1)); \
+	}
+
+PART(three_parts, 1500000)
+PART(one_part, 500000)
+
 __attribute__((no_instrument_function)) int main(int argc, char **argv)
 {
 	struct timespec time;
@@ -172,6 +184,8 @@ __attribute__((no_instrument_function)) int main(int argc, char **argv)
 		cost = region_events();
 	else if (!strcmp(argv[1], "one-thread") || !strcmp(argv[1], "two-threads"))
 		cost = in_threads(argv[1][0] == 'o' ? 1 : 2);
+	else if (!strcmp(argv[1], "split"))
+		cost = TIMED(1, (three_parts(), one_part()));
 	else if (!strcmp(argv[1], "fault"))
 		cost = page_faults();
 	else if (!strcmp(argv[1], "memory"))

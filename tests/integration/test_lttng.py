@@ -149,7 +149,8 @@ class Mode(Session):
         self.run_in_session(CLI, "record", "-m", "lttng", "--", steered(), "planted")
         report = self.report()
         self.assertEqual([(s["name"], s["count"]) for s in report["spans"]], [("touch", 20)])
-        self.assertEqual(report.total("touch", "page-faults"), 2000)
+        # The filter also drops the events that set the tracer's own faults apart.
+        self.assert_between(report.total("touch", "page-faults"), 2000, 2005)
 
     def test_lttngs_own_calls_are_not_traced_and_discards_are_counted(self):
         self.session("lttng_perf:region_*,lttng_perf:call_*",
@@ -196,6 +197,41 @@ class Mode(Session):
             rows = [report.span(name) for name in ("parent", "child", "daemon")]
             self.assertEqual([row["counters"]["page-faults"]["total"] for row in rows], [40] * 3)
             self.assertEqual(len({row["pid"] for row in rows}), 3)
+
+    def test_fork_handlers_may_wait_for_threads(self):
+        self.session("lttng_perf:*")
+        self.run_in_session(steered(), "pool_across_fork", **self.MODE)
+        self.assertEqual(self.report().total("child", "page-faults"), 40)
+
+    def test_a_signal_handler_may_exit(self):
+        self.session("lttng_perf:*")
+        for _ in range(5):
+            self.run_command(*self.daemon.command(steered(), "exit_in_handler", **self.MODE))
+        self.daemon.lttng("destroy")
+        self.assertEqual(len(self.report()["threads"]), 5)
+
+    def test_programs_that_do_not_link_us_keep_their_descriptors(self):
+        script = "exec 3>f 4>&3 5>&3 6>&3; (for n in 3 4 5 6; do echo $n >&$n; done); cat f"
+        for preload in (LIBC, f"{LIBC}:{UST}", f"{UST}:{LIBC}", f"{LIBC}:liblttng-ust.so.1"):
+            self.session("lttng_perf:*")
+            words = "echo 3 4 5 6" if "ust.so.1" in preload else script
+            result = self.run_in_session("bash", "-c", words, LD_PRELOAD=preload,
+                                         LTTNG_PERF_MODE="lttng")
+            self.assertEqual((result.stdout.split(), result.stderr), (list("3456"), ""), preload)
+            self.assertIn("bash", [thread["name"] for thread in self.report()["threads"]])
+
+    def test_one_of_two_sessions_stops(self):
+        self.session("lttng_perf:*")
+        for words in ("create other --no-output", "enable-event -u lttng_perf:*", "start"):
+            self.daemon.lttng(*words.split())
+        process = self.paused(steered(), "phases", 2, **self.MODE)
+        self.daemon.lttng("stop", "test")
+        self.go_on(process)
+        self.daemon.lttng("start", "test")
+        self.go_on(process, "")
+        self.daemon.lttng("destroy", "--all")
+        row = self.report().span("open")
+        self.assertEqual((row["count"], row["unfinished"]), (0, 1))
 
     def test_signal_handlers(self):
         self.session("lttng_perf:*", channel=("--subbuf-size=16M",))

@@ -10,7 +10,7 @@
 
 #include "profile/order.h"
 #include "read/rings.h"
-#include "read/symbols.h"
+#include "code/names.h"
 #include "read/trace.h"
 #include "view/view.h"
 
@@ -45,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct text problems = TEXT_IN(lines);
 
 	write_files((const char *)data, (const char *)data + size);
-	if (trace_read("fuzzed", profile, NULL)) {
+	if (trace_read(&(struct trace_request){ (char *[]){ (char *)"fuzzed", NULL } }, profile)) {
 		profile_name_code(profile);
 		profile_sort(profile, "p99", &problems);
 		view_table(profile, nowhere, 5);

@@ -460,6 +460,46 @@ static void trace(const char *output, const char *counters, int occupied)
 	reap(child);
 }
 
+/* A loop on CPU 1 each time that it comes back, after a long or a short absence. */
+static void come_and_go(void)
+{
+	for (char round[] = "0"; *round < '4'; ++*round) {
+		put(CPU1_ONLINE, "1");
+		usleep(20000);
+		run_on_cpu(1);
+		lttng_perf_region_begin(round);
+		loop(5000000);
+		lttng_perf_region_end(round);
+		run_on_cpu(0);
+		put(CPU1_ONLINE, "0");
+		usleep(*round % 2 ? 0 : 300000);
+	}
+}
+
+/* Returns record's status. */
+static int record(const char *output, const char *events, const char *flag, const char *work)
+{
+	pid_t child = fork();
+	int status = -1;
+
+	if (!child) {
+		execl("/bin/lttng-perf", "lttng-perf", "record", "-q", "-o", output, "-s", events,
+		      flag, "/init", work, NULL);
+		CHECK(false);
+	}
+	waitpid(child, &status, 0);
+	return WEXITSTATUS(status);
+}
+
+static void sampling(void)
+{
+	CHECK(!record("/traces/sampled", "cycles:upp:period=200k", "--stacks=dwarf", "workload"));
+	put(CPU1_ONLINE, "0");
+	CHECK(!record("/traces/hotplugged", "cycles:period=100k", "-a", "come_and_go"));
+	/* Pinned, the seventh finds no counter. */
+	CHECK(record("/refused", "r8,r08,r008,r8:u,r08:u,r008:u,r8:k", "-a", "workload") == 125);
+}
+
 static void traces(void)
 {
 	trace("/traces/default", "", 0);
@@ -486,6 +526,7 @@ static const struct scenario checks[] = {
 	SCENARIO(ordinary_user_at_paranoid_2),
 	SCENARIO(mapped_reads_agree_with_read),
 	SCENARIO(hotplug),
+	SCENARIO(sampling),
 	SCENARIO(traces),
 	{ 0 },
 };
@@ -511,7 +552,10 @@ static void run_check(const struct scenario *each)
 int main(int argc, char **argv)
 {
 	if (argc > 1)
-		return run_scenario((const struct scenario[]){ SCENARIO(workload), { 0 } }, argv);
+		return run_scenario((const struct scenario[]){ SCENARIO(come_and_go),
+							       SCENARIO(workload),
+							       { 0 } },
+				    argv);
 	/* It changes sysctls and CPUs, which is for the guest alone. */
 	CHECK(getpid() == 1);
 	CHECK(!mount("proc", "/proc", "proc", 0, NULL) &&

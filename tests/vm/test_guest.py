@@ -8,7 +8,7 @@ import subprocess
 from harness import BUILD, CLEAN_ENV, CLI, SCRATCH, SOURCE, TESTS, Case
 
 DOWNLOADS = BUILD / "vm"
-CHECKS = re.findall(r"SCENARIO\((\w+)\),(?! \{ 0 \} \})", (TESTS / "vm/guest.c").read_text())
+CHECKS = re.findall(r"^\tSCENARIO\((\w+)\),$", (TESTS / "vm/guest.c").read_text(), re.M)
 LOOP = 10 * 2 * 5_000_000
 
 
@@ -24,27 +24,38 @@ def downloads():
     return DOWNLOADS
 
 
-def cross_build(host):
-    """The headers are arm64's; the few parts that we use are the same on every architecture."""
+def cross_build(host, *options):
+    """The headers are arm64's; the libraries use only parts that every architecture shares."""
     folder, include = SCRATCH / host, downloads() / "usr/include"
     folder.mkdir()
-    run(SOURCE / "configure", f"--host={host}", "--disable-cli", "--enable-werror",
-        "--without-lttng-ust", "--without-babeltrace2",
-        f"CPPFLAGS=-isystem {include} -isystem {include}/aarch64-linux-gnu", "URCU_CFLAGS= ",
-        "URCU_LIBS= ", cwd=folder)
+    run(SOURCE / "configure", f"--host={host}", "--enable-werror", "--without-lttng-ust",
+        "--without-babeltrace2", f"CPPFLAGS=-isystem {include} -isystem {include}/aarch64-linux-gnu",
+        "URCU_CFLAGS= ", "URCU_LIBS= ", *options, cwd=folder)
     run("make", "-j2", cwd=folder)
     return folder / "liblttng-perf/.libs"
 
 
 @functools.cache
 def initrd():
-    root, libraries = SCRATCH / "guest", cross_build("aarch64-linux-gnu")
-    for folder in ("lib", "proc", "sys"):
+    root, usr = SCRATCH / "guest", downloads() / "usr"
+    foreign = usr / "lib/aarch64-linux-gnu"
+    (foreign / "libstdc++.so").unlink(missing_ok=True)
+    (foreign / "libstdc++.so").symlink_to("libstdc++.so.6")
+    libraries = cross_build(
+        "aarch64-linux-gnu", f"CLI_CFLAGS=-isystem {usr}/include/glib-2.0 -isystem "
+        f"{foreign}/glib-2.0/include -isystem {usr}/include/json-c", "CLI_LIBS="
+        f"-L{foreign} -Wl,-rpath-link,{foreign} -lglib-2.0 -ljson-c -ldw -lelf")
+    for folder in ("bin", "lib", "proc", "sys"):
         (root / folder).mkdir(parents=True)
+    shutil.copy(libraries / "../../cli/lttng-perf", root / "bin")
     for name in ("liblttng-perf.so.0", "liblttng-perf-libc.so.0"):
         shutil.copy(libraries / name, root / "lib")
-    for name in ("libc.so.6", "ld-linux-aarch64.so.1"):
+    for name in ("libc.so.6", "libm.so.6", "ld-linux-aarch64.so.1"):
         shutil.copy(f"/usr/aarch64-linux-gnu/lib/{name}", root / "lib")
+    for library in foreign.glob("*.so.*"):
+        if re.fullmatch(r"lib(glib-2.0|json-c|dw|elf|z|lzma|pcre2-8|stdc\+\+|gcc_s)\.so\.\d+|"
+                        r"libbz2.so.1.0", library.name):
+            shutil.copy(library, root / "lib")
     run("aarch64-linux-gnu-gcc", "-O2", "-D_GNU_SOURCE", "-Wl,-z,now", f"-I{SOURCE}/include",
         TESTS / "vm/guest.c", f"-L{libraries}", "-llttng-perf", "-o", root / "init")
     names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
@@ -79,14 +90,17 @@ class Guest(Case):
             said = re.sub(r"^FILE .*\n", "", console, flags=re.M)
             self.assertTrue(f"RESULT {name} ok" in said, f"{kernel}:\n{said}")
 
-    def reports(self, name):
+    def traces(self, name):
         for kernel, console in consoles().items():
             for path, data in re.findall(rf"^FILE /traces/({name}/\S+) (\w+)$", console, re.M):
                 (self.dir / kernel / path).parent.mkdir(parents=True, exist_ok=True)
                 with open(self.dir / kernel / path, "ab") as file:
                     file.write(bytes.fromhex(data))
             self.trace = self.dir / kernel / name
-            report = self.report(problems=True)  # the guest's programs are not on the host
+            yield self.report(problems=True)  # the guest's programs are not on the host
+
+    def reports(self, name):
+        for report in self.traces(name):
             self.assertEqual((report.count("empty"), report.count("usleep")), (500, 0))
             self.assertGreater(self.babeltrace_count(), 1000)
             yield report
@@ -122,6 +136,21 @@ class Guest(Case):
             self.assertIn("not counted", report.counter("r8")["note"])
             self.assertIsNone(report.total("loop", "r8"))
 
+    def test_sampling_on_cycles(self):
+        for report in self.traces("sampled"):
+            self.assertEqual(report["samples"][0]["symbol"], "loop")
+            self.assert_between(report["samples"][0]["self_weight"], 0.98 * LOOP, 1.02 * LOOP)
+            self.assertEqual(report["sampling"]["regions"][0]["region"], "loop")
+            self.assertIn("main", [row["symbol"] for row in report["samples"]])
+            self.assertEqual(report["lost_events"], 0)
+
+    def test_sampling_every_cpu_across_hotplug(self):
+        for report in self.traces("hotplugged"):
+            rows = [row for row in report["sampling"]["regions"] if row["symbol"] == "loop"]
+            self.assertEqual(len(rows), 4)
+            for row in rows:
+                self.assert_between(row["self_weight"], 0.09 * LOOP, 0.11 * LOOP)
+
 
 for check in CHECKS:
     setattr(Guest, f"test_{check}", functools.partialmethod(Guest.check, check))
@@ -132,5 +161,6 @@ class OtherArchitectures(Case):
 
     def test_the_libraries_build_without_user_reads(self):
         host = "arm-linux-gnueabihf"
-        header = self.run_command("readelf", "-h", cross_build(host) / "liblttng-perf.so").stdout
+        header = self.run_command("readelf", "-h",
+                                  cross_build(host, "--disable-cli") / "liblttng-perf.so").stdout
         self.assertRegex(header, r"(?s)ELF32.*ARM")

@@ -116,5 +116,47 @@ PLAIN void signals(void)
 	printf("%ld %ld\n", rounds, handled);
 }
 
+static pthread_t pool;
+static volatile bool pool_ends;
+
+PLAIN void *pool_worker(void *unused)
+{
+	while (!pool_ends)
+		nap();
+	return unused;
+}
+
+PLAIN void start_pool(void)
+{
+	pool_ends = false;
+	pool = start_thread(pool_worker, NULL);
+}
+
+PLAIN void stop_pool(void)
+{
+	pool_ends = true;
+	join(pool);
+}
+
+/* As OpenBLAS does. */
+PLAIN void pool_across_fork(void)
+{
+	start_pool();
+	pthread_atfork(stop_pool, start_pool, start_pool);
+	family();
+}
+
+PLAIN void leave(int signal)
+{
+	exit(signal != SIGALRM); /* NOLINT(bugprone-signal-handler,cert-sig30-c): programs do it */
+}
+
+PLAIN void exit_in_handler(void)
+{
+	on_signal(SIGALRM, leave, 0);
+	alarm_us(20000, false);
+	regions("busy", FOR_EVER);
+}
+
 MAIN(SCENARIO(planted), SCENARIO(phases), SCENARIO(flood), SCENARIO(calls), SCENARIO(family),
-     SCENARIO(signals))
+     SCENARIO(signals), SCENARIO(pool_across_fork), SCENARIO(exit_in_handler))

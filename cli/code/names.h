@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* Names the functions and call sites of a profile, from the files that were loaded. */
+#ifndef CODE_NAMES_H
+#define CODE_NAMES_H
+
+#include "code/object_file.h"
+
+/* Keeps each object's file open. It is a GHashTable, for g_hash_table_unref(). */
+typedef GHashTable object_files;
+
+object_files *object_files_new(void);
+
+/* Names every site that has no name yet. */
+void name_all_sites(struct profile *profile, object_files *files);
+
+/* Names what a report shows: functions, the rows' call sites, and all that was sampled. */
+void profile_name_code(struct profile *profile);
+
+#endif

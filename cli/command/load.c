@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+#include "command/load.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "code/names.h"
+#include "command/command.h"
+
+#define PROGRESS_AFTER_US 500000
+#define PROGRESS_EVERY_US 100000
+
+static gint64 progress_due;
+static bool progress_shown;
+
+static void show_progress(uint64_t bytes_read, uint64_t bytes_in_all)
+{
+	if (g_get_monotonic_time() < progress_due)
+		return;
+	progress_due = g_get_monotonic_time() + PROGRESS_EVERY_US;
+	progress_shown = true;
+	fprintf(stderr, "\rReading the trace: %" PRIu64 "%%",
+		100 * bytes_read / MAX(bytes_in_all, bytes_read + 1));
+}
+
+bool load_profile(struct trace_request traces, struct profile *profile)
+{
+	bool found;
+
+	progress_due = g_get_monotonic_time() + PROGRESS_AFTER_US;
+	traces.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
+	found = trace_read(&traces, profile);
+	profile_name_code(profile);
+	if (progress_shown)
+		fprintf(stderr, "\r%24s\r", "");
+	for (guint i = 0; i < profile->problems->len; i++)
+		complain("%s", (const char *)profile->problems->pdata[i]);
+	return found;
+}
+
+void warn_of_losses(const struct profile *profile)
+{
+	if (profile->lost_events)
+		complain("%" PRIu64 " events were lost, so this is incomplete",
+			 profile->lost_events);
+}

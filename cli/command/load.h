@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* Reads traces for a command, with progress on a terminal and any problems on standard error. */
+#ifndef COMMAND_LOAD_H
+#define COMMAND_LOAD_H
+
+#include "read/trace.h"
+
+/* Returns false if there was nothing to read. */
+bool load_profile(struct trace_request traces, struct profile *profile);
+
+/* For a format that has no place to say so. */
+void warn_of_losses(const struct profile *profile);
+
+#endif

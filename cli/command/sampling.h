@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* The sampler, on a thread of `record`. */
+#ifndef COMMAND_SAMPLING_H
+#define COMMAND_SAMPLING_H
+
+#include "sample/sampler.h"
+
+/* Zeroed memory is one that has not started. */
+struct sampling {
+	struct sampler *sampler;
+	GThread *thread;
+};
+
+/* For a child that has yet to exec. Returns false after a complaint. */
+bool sampling_start(struct sampling *sampling, pid_t pid, const struct settings *settings,
+		    const char *trace);
+void sampling_finish(struct sampling *sampling, bool discard);
+
+#endif

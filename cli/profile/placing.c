@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+#include "profile/placing.h"
+
+/* Regions further out than this many spans are not looked for. */
+#define SPANS_SEARCHED 4096
+
+/* NULL at the end. */
+static struct taken_sample *settle(struct sample_cursor *cursor,
+				   const struct profile_thread *thread)
+{
+	for (; cursor->namesakes && cursor->namesake < cursor->namesakes->len;
+	     cursor->namesake++, cursor->index = 0) {
+		const struct sampled_thread *sampled = cursor->namesakes->pdata[cursor->namesake];
+
+		if (!cursor->index)
+			cursor->index = samples_after(sampled, thread->started_at);
+		if (sampled->pid == thread->process->pid && cursor->index < sampled->samples->len) {
+			struct taken_sample *next = &g_array_index(
+				sampled->samples, struct taken_sample, cursor->index);
+
+			cursor->next_at = next->time;
+			return next;
+		}
+	}
+	cursor->next_at = UINT64_MAX;
+	return NULL;
+}
+
+void sample_cursor_start(struct sample_cursor *cursor, const struct samples *samples,
+			 const struct profile_thread *thread)
+{
+	*cursor = (struct sample_cursor){ samples_of_thread(samples, thread->process->host,
+							    thread->tid) };
+	settle(cursor, thread);
+}
+
+void place_samples(struct sample_cursor *cursor, const struct span_stack *stack, uint64_t until)
+{
+	const struct region_path *path = NULL;
+	struct taken_sample *sample;
+
+	for (size_t i = excess_u64(stack->frames->len, SPANS_SEARCHED); i < stack->frames->len;
+	     i++) {
+		const struct subject *subject =
+			stack_frame(stack, stack->frames, i)->span->key.subject;
+
+		if (subject->kind == KIND_REGION)
+			path = samples_path(stack->profile->samples, path, subject->name);
+	}
+	for (; (sample = settle(cursor, stack->thread)) && sample->time <= until; cursor->index++)
+		sample->regions = path;
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* Gives each of a thread's samples the regions that were open when it was taken. */
+#ifndef PROFILE_PLACING_H
+#define PROFILE_PLACING_H
+
+#include "profile/samples.h"
+#include "profile/stack.h"
+
+struct sample_cursor {
+	const GPtrArray *namesakes;
+	guint namesake, index;
+	uint64_t next_at;
+};
+
+void sample_cursor_start(struct sample_cursor *cursor, const struct samples *samples,
+			 const struct profile_thread *thread);
+
+/* For the samples up to a time, since which the stack has not changed. */
+void place_samples(struct sample_cursor *cursor, const struct span_stack *stack, uint64_t until);
+
+#endif

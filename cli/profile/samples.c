@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: MIT */
+#include "profile/samples.h"
+
+static guint hash_stack(const void *key)
+{
+	const struct sampled_stack *stack = key;
+	guint hash = 0;
+
+	for (guint i = 0; i < stack->length; i++)
+		hash = hash * 31 + (guint)((uintptr_t)stack->sites[i] >> 4);
+	return hash;
+}
+
+static gboolean same_stack(const void *first, const void *second)
+{
+	const struct sampled_stack *a = first, *b = second;
+
+	return a->length == b->length && !memcmp(a->sites, b->sites, a->length * sizeof(void *));
+}
+
+static void free_thread(void *thread)
+{
+	g_array_unref(((struct sampled_thread *)thread)->samples);
+	g_free(thread);
+}
+
+struct samples *samples_new(void)
+{
+	struct samples *samples = g_new0(struct samples, 1);
+
+	samples->events = g_ptr_array_new_with_free_func(g_free);
+	samples->threads = g_ptr_array_new_with_free_func(free_thread);
+	samples->stacks = g_hash_table_new_full(hash_stack, same_stack, g_free, NULL);
+	samples->paths = tuple_table_new(g_free);
+	samples->threads_by_id = tuple_table_new((GDestroyNotify)g_ptr_array_unref);
+	return samples;
+}
+
+void samples_free(struct samples *samples)
+{
+	g_ptr_array_unref(samples->events);
+	g_ptr_array_unref(samples->threads);
+	g_hash_table_unref(samples->stacks);
+	g_hash_table_unref(samples->paths);
+	g_hash_table_unref(samples->threads_by_id);
+	g_free(samples);
+}
+
+struct sampled_event *samples_event(struct samples *samples, const char *name)
+{
+	struct sampled_event *event;
+
+	for (guint i = 0; i < samples->events->len; i++)
+		if (((struct sampled_event *)samples->events->pdata[i])->name == name)
+			return samples->events->pdata[i];
+	event = g_new0(struct sampled_event, 1);
+	event->name = name;
+	event->off_cpu = g_str_has_prefix(name, "context-switches");
+	event->is_time = counter_is_time(name) || event->off_cpu;
+	g_ptr_array_add(samples->events, event);
+	return event;
+}
+
+const struct region_path *samples_path(struct samples *samples, const struct region_path *outer,
+				       const char *name)
+{
+	struct region_path *path = tuple_get(samples->paths, TUPLE(outer, name), sizeof(*path));
+
+	*path = (struct region_path){ outer, name };
+	return path;
+}
+
+const struct sampled_stack *samples_stack(struct samples *samples, struct sampled_stack *stack)
+{
+	const struct sampled_stack *known = g_hash_table_lookup(samples->stacks, stack);
+
+	if (known)
+		g_free(stack);
+	else
+		g_hash_table_add(samples->stacks, stack);
+	return known ? known : stack;
+}
+
+const GPtrArray *samples_of_thread(const struct samples *samples, const char *host, int tid)
+{
+	return g_hash_table_lookup(samples->threads_by_id, TUPLE(host, GINT_TO_POINTER(tid)));
+}
+
+struct sampled_thread *samples_add_thread(struct samples *samples, const char *host, int pid,
+					  int tid, const char *name)
+{
+	GPtrArray *namesakes = (GPtrArray *)samples_of_thread(samples, host, tid);
+	const GPtrArray *leaders = pid == tid ? NULL : samples_of_thread(samples, host, pid);
+	const struct sampled_thread *leader = leaders ? leaders->pdata[leaders->len - 1] : NULL;
+	struct sampled_thread *thread = g_new(struct sampled_thread, 1);
+
+	*thread = (struct sampled_thread){
+		host, name, leader ? leader->name : name,
+		pid,  tid,  g_array_new(false, false, sizeof(struct taken_sample))
+	};
+	if (!namesakes)
+		tuple_put(samples->threads_by_id, TUPLE(host, GINT_TO_POINTER(tid)),
+			  namesakes = g_ptr_array_new());
+	g_ptr_array_add(namesakes, thread);
+	g_ptr_array_add(samples->threads, thread);
+	return thread;
+}
+
+guint samples_after(const struct sampled_thread *thread, uint64_t time)
+{
+	guint low = 0, high = thread->samples->len;
+
+	while (low < high) {
+		guint middle = low + (high - low) / 2;
+
+		if (g_array_index(thread->samples, struct taken_sample, middle).time <= time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool is_inside(const struct region_path *path, const char *region)
+{
+	while (path && strcmp(path->name, region) != 0)
+		path = path->outer;
+	return path;
+}
+
+void samples_settle(struct samples *samples, const char *region)
+{
+	for (guint i = 0; i < samples->threads->len; i++) {
+		GArray *list = ((struct sampled_thread *)samples->threads->pdata[i])->samples;
+		guint kept = 0;
+
+		for (guint j = 0; j < list->len; j++) {
+			struct taken_sample sample = g_array_index(list, struct taken_sample, j);
+
+			if (!sample.event || (region && !is_inside(sample.regions, region)))
+				continue;
+			sample.event->count++;
+			sample.event->weight += sample.weight;
+			g_array_index(list, struct taken_sample, kept++) = sample;
+		}
+		g_array_set_size(list, kept);
+	}
+}
+
+guint sample_leaf(const struct taken_sample *sample)
+{
+	for (guint depth = 0; sample->event->off_cpu && depth < sample->stack->length; depth++) {
+		const struct profile_object *object = sample->stack->sites[depth]->place.object;
+
+		if (object && strcmp(object->path, KERNEL_OBJECT) != 0)
+			return depth;
+	}
+	return 0;
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT */
+/* The samples of a profile, by thread and in time order. */
+#ifndef PROFILE_SAMPLES_H
+#define PROFILE_SAMPLES_H
+
+#include "profile/profile.h"
+
+struct sampled_event {
+	const char *name, *scope;
+	uint64_t period, frequency;
+	unsigned int precision;
+	double coverage;
+	bool is_time; /* its weights are nanoseconds */
+	bool off_cpu;
+	uint64_t count, weight;
+};
+
+struct sampled_stack {
+	guint length;
+	struct code_site *sites[]; /* innermost first */
+};
+
+/* The regions that were open, innermost first. */
+struct region_path {
+	const struct region_path *outer;
+	const char *name;
+};
+
+struct taken_sample {
+	uint64_t time, weight;
+	struct sampled_event *event; /* NULL if it has been dropped */
+	const struct sampled_stack *stack;
+	const struct region_path *regions;
+};
+
+struct sampled_thread {
+	const char *host, *name, *program;
+	int pid, tid;
+	GArray *samples;
+};
+
+struct samples {
+	GPtrArray *events, *threads;
+	uint64_t lost, throttled, unknown;
+	GHashTable *stacks, *paths, *threads_by_id;
+};
+
+struct samples *samples_new(void);
+void samples_free(struct samples *samples);
+
+/* Names are the profile's own strings. */
+struct sampled_event *samples_event(struct samples *samples, const char *name);
+const struct region_path *samples_path(struct samples *samples, const struct region_path *outer,
+				       const char *name);
+/* Takes the stack over. */
+const struct sampled_stack *samples_stack(struct samples *samples, struct sampled_stack *stack);
+
+/* A thread that takes another name is another entry, so one id may have several, or none. */
+struct sampled_thread *samples_add_thread(struct samples *samples, const char *host, int pid,
+					  int tid, const char *name);
+const GPtrArray *samples_of_thread(const struct samples *samples, const char *host, int tid);
+
+/* The index of the thread's first sample after a time. */
+guint samples_after(const struct sampled_thread *thread, uint64_t time);
+
+/* Adds up each event's totals, dropping the samples outside a region unless that is NULL. */
+void samples_settle(struct samples *samples, const char *region);
+
+/* The depth that a sample is the self of. Every wait ends in the scheduler, so not there. */
+guint sample_leaf(const struct taken_sample *sample);
+
+#endif

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: MIT */
+#include "sample/collect.h"
+
+#include "sample/unwind.h"
+
+/* Returns false for a return address that is none: the chain has left the frame pointers. */
+static bool add_place(struct collector *collector, GArray *stack, uint32_t pid, uint64_t address,
+		      bool in_kernel)
+{
+	struct code_place place = tasks_place(&collector->tasks, pid, address, in_kernel);
+
+	if (!place.object && stack->len)
+		return false;
+	g_array_append_val(stack, place);
+	profile_site(collector->tasks.profile, place);
+	return true;
+}
+
+static GArray *stack_of(struct collector *collector, const struct kernel_record *record)
+{
+	GArray *stack = g_array_new(false, false, sizeof(struct code_place));
+	g_autoptr(GArray) unwound = g_array_new(false, false, sizeof(uint64_t));
+	bool in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+	bool is_return = false;
+
+	for (uint64_t i = 0; i < record->sample.chain_length; i++) {
+		uint64_t address = record->sample.chain[i];
+
+		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
+			in_kernel = address == (uint64_t)PERF_CONTEXT_KERNEL;
+			is_return = false;
+		} else if (add_place(collector, stack, record->pid, address - is_return,
+				     in_kernel)) {
+			is_return = true;
+		} else {
+			break;
+		}
+	}
+	unwind_sample(&collector->tasks, record, unwound);
+	for (guint i = 0;
+	     i < unwound->len &&
+	     add_place(collector, stack, record->pid, g_array_index(unwound, uint64_t, i), false);)
+		i++;
+	if (!stack->len)
+		add_place(collector, stack, record->pid, record->sample.address, in_kernel);
+	return stack;
+}
+
+static void write_sample(struct collector *collector, struct task *task, uint32_t tid,
+			 uint64_t time, uint32_t source, uint64_t weight, const GArray *stack)
+{
+	if (!task->announced)
+		stream_write(&collector->stream,
+			     &(struct sample_event){
+				     SAMPLE_THREAD, time, { task->pid, tid }, { task->name } });
+	task->announced = true;
+	stream_write_places(&collector->stream,
+			    &(struct sample_event){ SAMPLE_TAKEN,
+						    time,
+						    { task->pid, tid, task->cpu, source, weight } },
+			    stack);
+}
+
+/* It is written when the wait ends, at which the thread is still in the same spans. */
+static void end_wait(struct collector *collector, struct task *task, uint32_t tid, uint64_t now)
+{
+	if (!task->waiting_stack)
+		return;
+	write_sample(collector, task, tid, now, task->waiting_source,
+		     task->waiting_weight * excess_u64(now, task->waiting_since),
+		     task->waiting_stack);
+	g_clear_pointer(&task->waiting_stack, g_array_unref);
+}
+
+static void take_sample(struct collector *collector, const struct kernel_record *record,
+			const struct sample_source *source)
+{
+	struct task *task = tasks_thread(&collector->tasks, record->pid, record->tid);
+	uint32_t index = (uint32_t)(source - collector->plan->sources.list);
+	uint64_t weight = source->period ? source->period : record->sample.period;
+	g_autoptr(GArray) stack = stack_of(collector, record);
+
+	task->cpu = record->cpu;
+	if (!source->off_cpu) {
+		write_sample(collector, task, record->tid, record->time, index, weight, stack);
+		return;
+	}
+	g_clear_pointer(&task->waiting_stack, g_array_unref);
+	task->waiting_stack = g_steal_pointer(&stack);
+	task->waiting_since = record->time;
+	task->waiting_weight = weight;
+	task->waiting_source = index;
+}
+
+void collect_record(struct collector *collector, const struct kernel_record *record,
+		    const struct sample_source *source)
+{
+	struct task *task;
+
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		/* An idle CPU has tid 0. A thread at the very end of its exit has -1. */
+		if (source && record->tid && record->tid != UINT32_MAX)
+			take_sample(collector, record, source);
+		collector->unknown += !source;
+		break;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		task = g_hash_table_lookup(collector->tasks.threads, GUINT_TO_POINTER(record->tid));
+		if (task && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
+			end_wait(collector, task, record->tid, record->time);
+		break;
+	case PERF_RECORD_MMAP2:
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		tasks_take(&collector->tasks, record);
+		break;
+	case PERF_RECORD_LOST:
+		collector->lost_in_ring += record->lost;
+		collect_waits(collector, 0); /* their ends may be among the lost */
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		collector->lost_by_pmu += record->lost;
+		break;
+	case PERF_RECORD_THROTTLE:
+		collector->throttled++;
+		break;
+	case PERF_RECORD_UNTHROTTLE:
+		break;
+	default:
+		collector->unknown++;
+	}
+}
+
+void collect_waits(struct collector *collector, uint64_t now)
+{
+	GHashTableIter each;
+	void *tid, *task;
+
+	for (g_hash_table_iter_init(&each, collector->tasks.threads);
+	     g_hash_table_iter_next(&each, &tid, &task);)
+		end_wait(collector, task, GPOINTER_TO_UINT(tid),
+			 now ? now : collector->stream.time);
+}

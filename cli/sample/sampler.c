@@ -1,0 +1,275 @@
+/* SPDX-License-Identifier: MIT */
+#include "sample/sampler.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/sys.h"
+#include "code/saved.h"
+#include "sample/collect.h"
+#include "sample/unwind.h"
+#include "store/session.h"
+
+#define ROUND_MS 250
+/* A record may show in its ring this long after its time, while other CPUs' later ones are out. */
+#define SETTLING_TIME (10 * MILLISECOND)
+
+struct waiting_record {
+	uint64_t time;
+	struct perf_event_header *bytes;
+};
+
+struct sampler {
+	struct sample_plan plan;
+	struct cpus *cpus;
+	struct collector collector;
+	GArray *waiting;
+	struct session *session;
+	uint64_t unwritten; /* as last told to the session */
+	int wake_up;
+	bool stopping;
+};
+
+static bool parse(const struct sampler *sampler, const struct perf_event_header *bytes,
+		  struct kernel_record *record, const struct sample_source **source)
+{
+	const uint64_t *words = (const void *)bytes;
+	uint64_t id = bytes->size < 16
+			      ? 0
+			      : words[bytes->type == PERF_RECORD_SAMPLE ? 1 : bytes->size / 8 - 1];
+
+	return record_parse(bytes, cpus_format(sampler->cpus, id, source), record);
+}
+
+static void enqueue(struct perf_event_header *bytes, void *argument)
+{
+	struct sampler *sampler = argument;
+	const struct sample_source *source;
+	struct kernel_record record;
+
+	if (parse(sampler, bytes, &record, &source)) {
+		g_array_append_vals(sampler->waiting,
+				    &((struct waiting_record){ record.time, bytes }), 1);
+	} else {
+		sampler->collector.unknown++;
+		g_free(bytes);
+	}
+}
+
+static int compare_times(const void *first, const void *second)
+{
+	const struct waiting_record *a = first, *b = second;
+
+	return (a->time > b->time) - (a->time < b->time);
+}
+
+static void drain(struct sampler *sampler)
+{
+	sampler->collector.unknown += cpus_drain(sampler->cpus, enqueue, sampler);
+}
+
+static void collect_until(struct sampler *sampler, uint64_t until)
+{
+	GArray *waiting = sampler->waiting;
+	guint done = 0;
+
+	drain(sampler);
+	g_array_sort(waiting, compare_times);
+	for (guint sorted = waiting->len; done < sorted; done++) {
+		struct waiting_record next = g_array_index(waiting, struct waiting_record, done);
+		const struct sample_source *source;
+		struct kernel_record record;
+
+		if (next.time > until)
+			break;
+		parse(sampler, next.bytes, &record, &source);
+		collect_record(&sampler->collector, &record, source);
+		g_free(next.bytes);
+	}
+	g_array_remove_range(waiting, 0, done);
+}
+
+/* Returns how many records the kernel says that it has lost. */
+static uint64_t write_sources(struct sampler *sampler, struct text *problems)
+{
+	uint64_t lost = 0;
+
+	for (unsigned int i = 0; i < sampler->plan.sources.count; i++) {
+		const struct sample_source *source = &sampler->plan.sources.list[i];
+		const struct event_code *code = &source->field.codes[0];
+		struct event_reading totals = cpus_totals(sampler->cpus, i);
+		double share = totals.running < totals.enabled && code->on_core_pmu
+				       ? (double)totals.running / (double)totals.enabled
+				       : 1;
+
+		if (problems && totals.enabled && !totals.running)
+			text_printf(problems, "%s was not sampled: %s\n", source->field.name,
+				    counter_trouble(source->field.name, ERROR_NEVER_RAN));
+		stream_write(&sampler->collector.stream,
+			     &(struct sample_event){
+				     SAMPLE_SOURCE,
+				     0,
+				     { i, source->period, source->frequency, source->precision,
+				       (uint64_t)(share * FULL_COVERAGE) },
+				     { source->field.name,
+				       counter_scope_name(code->exclude_kernel ? SCOPE_USER
+							  : code->exclude_user ? SCOPE_KERNEL
+									       : SCOPE_ALL) } });
+		lost += totals.count;
+	}
+	return lost;
+}
+
+static void write_totals(struct sampler *sampler, uint64_t lost_as_read)
+{
+	struct collector *collector = &sampler->collector;
+	struct sample_stream *stream = &collector->stream;
+	struct sample_event totals = { SAMPLE_LOSSES,
+				       0,
+				       { max_u64(collector->lost_in_ring, lost_as_read) +
+						 collector->lost_by_pmu + stream->over_cap,
+					 collector->throttled, collector->unknown } };
+
+	stream_write(stream, &totals);
+	stream_flush(stream);
+	/* The session's page has its space on the disk already. */
+	add_relaxed(&sampler->session->lost, stream->unwritten - sampler->unwritten);
+	sampler->unwritten = stream->unwritten;
+}
+
+static void bring_up_to_date(struct sampler *sampler, struct text *problems)
+{
+	struct tasks *tasks = &sampler->collector.tasks;
+
+	collect_until(sampler, UINT64_MAX);
+	if (problems)
+		collect_waits(&sampler->collector, clock_monotonic());
+	write_totals(sampler, write_sources(sampler, problems));
+	name_all_sites(tasks->profile, tasks->files);
+	names_save(tasks->profile, sampler->collector.stream.folder);
+}
+
+static void free_sampler(struct sampler *sampler)
+{
+	cpus_close(sampler->cpus);
+	if (sampler->session)
+		munmap(sampler->session, SESSION_FILE_SIZE);
+	g_free(sampler);
+}
+
+struct sampler *sampler_open(const struct sample_plan *plan, const struct settings *settings,
+			     const char *trace, struct text *problems)
+{
+	struct sampler *sampler;
+	struct collector *collector;
+	int error;
+
+	if (!settings->sample)
+		return NULL;
+	sampler = g_new0(struct sampler, 1);
+	collector = &sampler->collector;
+	error = session_open(trace, &sampler->session);
+	sampler->plan = *plan;
+	sampler->plan.stacks = settings->stacks;
+	sources_parse(settings->sample, &sampler->plan.sources, problems);
+	if (settings->stacks == STACKS_DWARF && !UNWIND_REGISTERS) {
+		text_printf(problems, "DWARF stacks need x86-64 or arm64; use fp\n");
+		sampler->plan.stacks = STACKS_FP;
+	}
+	sampler->cpus = cpus_open(&sampler->plan, true, problems);
+	if (!error && sampler->plan.sources.count &&
+	    (error = stream_open(&collector->stream, trace, plan->pid < 0 ? getpid() : plan->pid,
+				 settings->max_size)))
+		stream_close(&collector->stream, true);
+	if (error)
+		text_printf(problems, "cannot write samples in %s: %s\n", trace,
+			    g_strerror(-error));
+	if (error || !sampler->plan.sources.count) {
+		free_sampler(sampler);
+		return NULL;
+	}
+	collector->plan = &sampler->plan;
+	tasks_init(&collector->tasks, profile_new(BY_NAME));
+	tasks_read_proc(&collector->tasks, plan->pid);
+	sampler->waiting = g_array_new(false, false, sizeof(struct waiting_record));
+	sampler->wake_up = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	write_sources(sampler, NULL);
+	stream_flush(&collector->stream);
+	store_relaxed(&sampler->session->sampler, getpid());
+	return sampler;
+}
+
+/* poll() cannot wait for a futex, so this thread passes the session's requests on. */
+static void *relay_requests(void *argument)
+{
+	struct sampler *sampler = argument;
+
+	for (;;) {
+		uint32_t seen = load_acquire(&sampler->session->requests);
+
+		eventfd_write(sampler->wake_up, 1);
+		if (load_acquire(&sampler->stopping))
+			return NULL;
+		sys(SYS_futex, &sampler->session->requests, FUTEX_WAIT, seen, NULL);
+	}
+}
+
+void sampler_run(struct sampler *sampler)
+{
+	struct collector *collector = &sampler->collector;
+	GThread *relay = g_thread_new("requests", relay_requests, sampler);
+	uint32_t answered = load_relaxed(&sampler->session->answered);
+	uint64_t losses = 0;
+
+	while (cpus_wait(sampler->cpus, sampler->wake_up, ROUND_MS)) {
+		uint32_t requests = load_acquire(&sampler->session->requests);
+		uint64_t before = losses;
+
+		if (load_acquire(&sampler->stopping))
+			break;
+		if (requests != answered) {
+			bring_up_to_date(sampler, NULL);
+			session_answer(sampler->session, answered = requests);
+		}
+		collect_until(sampler, clock_monotonic() - SETTLING_TIME);
+		losses = collector->lost_in_ring + collector->lost_by_pmu + collector->throttled +
+			 collector->unknown + collector->stream.unwritten;
+		if (losses != before)
+			write_totals(sampler, 0);
+		stream_flush(&collector->stream);
+	}
+	sampler_stop(sampler);
+	g_thread_join(relay);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+	store_release(&sampler->stopping, true);
+	session_request(sampler->session);
+}
+
+void sampler_close(struct sampler *sampler, struct text *problems)
+{
+	struct collector *collector = &sampler->collector;
+
+	cpus_enable(sampler->cpus, false);
+	if (problems)
+		bring_up_to_date(sampler, problems);
+	if (problems && collector->stream.error)
+		text_printf(problems,
+			    "cannot write the samples: %s; the rest are counted as lost\n",
+			    g_strerror(-collector->stream.error));
+	compare_swap(&sampler->session->sampler, &(int32_t){ getpid() }, 0);
+	session_answer(sampler->session, load_acquire(&sampler->session->requests));
+	stream_close(&collector->stream, !problems);
+	tasks_clear(&collector->tasks);
+	profile_free(collector->tasks.profile);
+	g_array_unref(sampler->waiting);
+	close(sampler->wake_up);
+	free_sampler(sampler);
+}

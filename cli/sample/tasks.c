@@ -1,0 +1,265 @@
+/* SPDX-License-Identifier: MIT */
+#include "sample/tasks.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void forget_unwinder(struct address_space *space)
+{
+	g_clear_pointer(&space->unwinder, dwfl_end);
+}
+
+static void free_space(void *argument)
+{
+	struct address_space *space = argument;
+
+	forget_unwinder(space);
+	g_array_unref(space->mappings);
+	g_free(space);
+}
+
+static void free_task(void *task)
+{
+	g_clear_pointer(&((struct task *)task)->waiting_stack, g_array_unref);
+	g_free(task);
+}
+
+void tasks_init(struct tasks *tasks, struct profile *profile)
+{
+	*tasks = (struct tasks){ profile,
+				 object_files_new(),
+				 g_hash_table_new_full(NULL, NULL, NULL, free_space),
+				 g_hash_table_new_full(NULL, NULL, NULL, free_task),
+				 { .path = KERNEL_OBJECT } };
+}
+
+void tasks_clear(struct tasks *tasks)
+{
+	g_hash_table_unref(tasks->spaces);
+	g_hash_table_unref(tasks->threads);
+	g_hash_table_unref(tasks->files);
+}
+
+struct address_space *tasks_space(struct tasks *tasks, uint32_t pid)
+{
+	struct address_space *space = g_hash_table_lookup(tasks->spaces, GUINT_TO_POINTER(pid));
+
+	if (!space) {
+		space = g_new0(struct address_space, 1);
+		space->pid = (int)pid;
+		space->mappings = g_array_new(false, false, sizeof(struct mapping));
+		g_hash_table_insert(tasks->spaces, GUINT_TO_POINTER(pid), space);
+	}
+	return space;
+}
+
+struct task *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+	struct task *task = g_hash_table_lookup(tasks->threads, GUINT_TO_POINTER(tid));
+
+	if (!task) {
+		task = g_new0(struct task, 1);
+		task->pid = pid;
+		tasks_space(tasks, pid)->threads++;
+		g_hash_table_insert(tasks->threads, GUINT_TO_POINTER(tid), task);
+	}
+	return task;
+}
+
+static struct mapping *mapping_at(const struct address_space *space, guint index)
+{
+	return &g_array_index(space->mappings, struct mapping, index);
+}
+
+static guint first_ending_after(const struct address_space *space, uint64_t address)
+{
+	guint low = 0, high = space->mappings->len;
+
+	while (low < high) {
+		guint middle = low + (high - low) / 2;
+
+		if (mapping_at(space, middle)->end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* The kernel reports no munmap, so a new mapping cuts away whatever it overlaps. */
+static void add_mapping(struct tasks *tasks, struct address_space *space, struct mapping added)
+{
+	guint index = first_ending_after(space, added.start);
+	g_autofree char *map = NULL;
+
+	if ((*added.path != '/' && strcmp(added.path, VDSO_OBJECT) != 0) ||
+	    g_str_has_prefix(added.path, "//") || g_str_has_prefix(added.path, "/memfd:") ||
+	    g_str_has_prefix(added.path, "/dev/zero"))
+		added.path = map = g_strdup_printf(JIT_OBJECT_PATTERN, space->pid);
+	else
+		forget_unwinder(space);
+	added.path = profile_string(tasks->profile, added.path);
+	while (index < space->mappings->len && mapping_at(space, index)->start < added.end) {
+		struct mapping old = *mapping_at(space, index), rest = old;
+
+		if (old.start < added.start)
+			mapping_at(space, index++)->end = added.start;
+		else
+			g_array_remove_index(space->mappings, index);
+		rest.offset += added.end - old.start;
+		rest.start = added.end;
+		if (old.end > added.end)
+			g_array_insert_val(space->mappings, index, rest);
+	}
+	g_array_insert_val(space->mappings, index, added);
+}
+
+static void set_name(struct task *task, const char *name)
+{
+	g_strlcpy(task->name, name, sizeof(task->name));
+	task->announced = false;
+}
+
+static void read_process(struct tasks *tasks, const char *pid)
+{
+	g_autofree char *maps = g_strdup_printf("/proc/%s/maps", pid), *text = NULL,
+			*folder = g_strdup_printf("/proc/%s/task", pid);
+	g_autoptr(GDir) threads = g_dir_open(folder, 0, NULL);
+	uint32_t number = (uint32_t)g_ascii_strtoull(pid, NULL, 10);
+	const char *tid;
+	char *rest, *line;
+
+	while (threads && (tid = g_dir_read_name(threads))) {
+		g_autofree char *path = g_build_filename(folder, tid, "comm", NULL), *name = NULL;
+
+		if (g_file_get_contents(path, &name, NULL, NULL))
+			set_name(tasks_thread(tasks, number,
+					      (uint32_t)g_ascii_strtoull(tid, NULL, 10)),
+				 g_strchomp(name));
+	}
+	g_file_get_contents(maps, &text, NULL, NULL);
+	for (rest = text; (line = strsep(&rest, "\n"));) {
+		struct mapping found = { 0 };
+		char access[5];
+		int path = 0;
+
+		/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
+		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %n", &found.start,
+			   &found.end, access, &found.offset, &path) == 4 &&
+		    path && access[2] == 'x') {
+			found.path = line + path;
+			add_mapping(tasks, tasks_space(tasks, number), found);
+		}
+	}
+}
+
+void tasks_read_proc(struct tasks *tasks, int pid)
+{
+	g_autoptr(GDir) proc = pid < 0 ? g_dir_open("/proc", 0, NULL) : NULL;
+	g_autofree char *only = g_strdup_printf("%d", pid);
+	const char *name;
+
+	if (pid >= 0)
+		read_process(tasks, only);
+	while (proc && (name = g_dir_read_name(proc)))
+		if (g_ascii_isdigit(*name))
+			read_process(tasks, name);
+}
+
+static void take_fork(struct tasks *tasks, const struct kernel_record *record)
+{
+	const struct task *parent =
+		g_hash_table_lookup(tasks->threads, GUINT_TO_POINTER(record->parent.tid));
+	struct address_space *space;
+	const GArray *inherited;
+
+	if (record->pid != record->parent.pid) {
+		g_hash_table_remove(tasks->spaces, GUINT_TO_POINTER(record->pid));
+		g_hash_table_remove(tasks->threads, GUINT_TO_POINTER(record->tid));
+		space = tasks_space(tasks, record->pid);
+		inherited = tasks_space(tasks, record->parent.pid)->mappings;
+		g_array_append_vals(space->mappings, inherited->data, inherited->len);
+	}
+	if (parent && record->tid != record->parent.tid)
+		set_name(tasks_thread(tasks, record->pid, record->tid), parent->name);
+}
+
+void tasks_take(struct tasks *tasks, const struct kernel_record *record)
+{
+	struct address_space *space = tasks_space(tasks, record->pid);
+	g_autofree char *build_id = NULL;
+
+	switch (record->type) {
+	case PERF_RECORD_MMAP2:
+		if (record->map.build_id_size)
+			build_id = build_id_text(record->map.build_id, record->map.build_id_size);
+		add_mapping(tasks, space,
+			    (struct mapping){
+				    record->map.start, record->map.start + record->map.size,
+				    record->map.offset, record->map.path,
+				    build_id ? profile_string(tasks->profile, build_id) : NULL });
+		break;
+	case PERF_RECORD_COMM:
+		if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+			g_array_set_size(space->mappings, 0);
+			forget_unwinder(space);
+		}
+		set_name(tasks_thread(tasks, record->pid, record->tid), record->name);
+		break;
+	case PERF_RECORD_FORK:
+		take_fork(tasks, record);
+		break;
+	default:
+		if (g_hash_table_remove(tasks->threads, GUINT_TO_POINTER(record->tid)) &&
+		    space->threads-- <= 1)
+			g_hash_table_remove(tasks->spaces, GUINT_TO_POINTER(record->pid));
+	}
+}
+
+/* Its file stays open, so its symbols can be read after it has been replaced. */
+void tasks_open_mapping(struct tasks *tasks, int pid, struct mapping *mapping)
+{
+	g_autofree char *root = NULL;
+	struct object_file *file = NULL;
+
+	if (mapping->object)
+		return;
+	if (mapping->build_id) {
+		mapping->object = profile_object(tasks->profile, mapping->path, mapping->build_id);
+		mapping->file = g_hash_table_lookup(tasks->files, mapping->object);
+	}
+	if (!mapping->file) {
+		root = g_strdup_printf("/proc/%d/root", pid);
+		file = object_file_open(root, mapping->path);
+		if (!mapping->object)
+			mapping->object = profile_object(tasks->profile, mapping->path,
+							 file->build_id ? file->build_id : "");
+		mapping->file = g_hash_table_lookup(tasks->files, mapping->object);
+		if (mapping->file)
+			object_file_free(file);
+		else
+			g_hash_table_insert(tasks->files, (void *)mapping->object,
+					    mapping->file = file);
+	}
+	if (mapping->file->module && !strcmp(mapping->file->build_id, mapping->object->build_id))
+		mapping->base =
+			mapping->start - object_file_address(mapping->file, mapping->offset);
+	else if (*mapping->path == '/' && !object_is_jit(mapping->path))
+		mapping->base = mapping->start - mapping->offset;
+}
+
+struct code_place tasks_place(struct tasks *tasks, uint32_t pid, uint64_t address, bool in_kernel)
+{
+	struct mapping *mapping = &tasks->kernel;
+
+	if (!in_kernel) {
+		const struct address_space *space = tasks_space(tasks, pid);
+		guint index = first_ending_after(space, address);
+
+		if (index == space->mappings->len || mapping_at(space, index)->start > address)
+			return (struct code_place){ NULL, address };
+		mapping = mapping_at(space, index);
+	}
+	tasks_open_mapping(tasks, (int)pid, mapping);
+	return (struct code_place){ mapping->object, address - mapping->base };
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/* The sampled processes: their threads' names, and what is mapped where. */
+#ifndef SAMPLE_TASKS_H
+#define SAMPLE_TASKS_H
+
+#include "code/names.h"
+#include "sample/decode.h"
+
+struct mapping {
+	uint64_t start, end, offset;
+	const char *path, *build_id; /* as the kernel gave them; the second may be NULL */
+	/* These are filled at first use. */
+	const struct profile_object *object;
+	struct object_file *file;
+	uint64_t base;
+};
+
+struct task {
+	char name[16];
+	bool announced;
+	/* A sample that waits to learn how long the thread stays off its CPU. */
+	GArray *waiting_stack;
+	uint64_t waiting_since, waiting_weight;
+	uint32_t pid, cpu, waiting_source;
+};
+
+struct address_space {
+	int pid;
+	unsigned int threads;
+	GArray *mappings; /* by address */
+	Dwfl *unwinder; /* dropped when the mappings change */
+};
+
+struct tasks {
+	struct profile *profile; /* for its objects and sites */
+	object_files *files;
+	GHashTable *spaces, *threads;
+	struct mapping kernel;
+};
+
+void tasks_init(struct tasks *tasks, struct profile *profile);
+void tasks_clear(struct tasks *tasks);
+
+/* Learns of a process that was there before sampling began, or with pid -1, of all. */
+void tasks_read_proc(struct tasks *tasks, int pid);
+
+/* For a record of a mapping, a name, a fork or an exit. */
+void tasks_take(struct tasks *tasks, const struct kernel_record *record);
+
+struct task *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
+struct address_space *tasks_space(struct tasks *tasks, uint32_t pid);
+
+void tasks_open_mapping(struct tasks *tasks, int pid, struct mapping *mapping);
+
+/* Its object is NULL if no code is mapped there. */
+struct code_place tasks_place(struct tasks *tasks, uint32_t pid, uint64_t address, bool in_kernel);
+
+#endif

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: MIT */
+#include "sample/unwind.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#define DEPTH_MAX 512
+
+/* Where the sample has each of DWARF's registers. */
+#if defined(__x86_64__)
+static const uint8_t places[] = { 0, 3, 2, 1, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16, 8 };
+#define REGISTER_COUNT ARRAY_SIZE(places)
+#define PLACE_OF(number) places[number]
+#define STACK_POINTER 7
+#define PROGRAM_COUNTER 8
+#else
+#define REGISTER_COUNT 32
+#define PLACE_OF(number) (number)
+#define STACK_POINTER 31
+#define PROGRAM_COUNTER 32
+#endif
+
+/* libdwfl takes its callbacks' argument once for each process, and only one thread unwinds. */
+static const struct kernel_record *current;
+
+static pid_t next_thread(Dwfl *session, void *argument, void **thread)
+{
+	(void)session;
+	(void)argument;
+	if (*thread)
+		return 0;
+	*thread = &current;
+	return (pid_t)current->tid;
+}
+
+static bool read_stack(Dwfl *session, Dwarf_Addr address, Dwarf_Word *word, void *argument)
+{
+	uint64_t offset = address - current->sample.registers[STACK_POINTER];
+
+	(void)session;
+	(void)argument;
+	if (offset >= excess_u64(current->sample.stack_size + 1, sizeof(*word)))
+		return false;
+	memcpy(word, current->sample.stack + offset, sizeof(*word));
+	return true;
+}
+
+static bool set_registers(Dwfl_Thread *thread, void *argument)
+{
+	Dwarf_Word registers[REGISTER_COUNT];
+
+	(void)argument;
+	for (size_t i = 0; i < REGISTER_COUNT; i++)
+		registers[i] = current->sample.registers[PLACE_OF(i)];
+	dwfl_thread_state_register_pc(thread, current->sample.registers[PROGRAM_COUNTER]);
+	return dwfl_thread_state_registers(thread, 0, REGISTER_COUNT, registers);
+}
+
+/* Loading a separate debug file would take long enough to lose samples, and adds no tables. */
+static int no_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+			 const char *path, const char *link, GElf_Word crc, char **found)
+{
+	(void)module, (void)data, (void)name, (void)base, (void)path, (void)link, (void)crc,
+		(void)found;
+	return -1;
+}
+
+static Dwfl *unwinder_for(struct tasks *tasks, struct address_space *space)
+{
+	static const Dwfl_Callbacks files = { .find_debuginfo = no_debug_file };
+	static const Dwfl_Thread_Callbacks threads = { .next_thread = next_thread,
+						       .memory_read = read_stack,
+						       .set_initial_registers = set_registers };
+	Dwfl *session = dwfl_begin(&files);
+	const struct object_file *last = NULL;
+
+	for (guint i = 0; i < space->mappings->len; i++) {
+		struct mapping *mapping = &g_array_index(space->mappings, struct mapping, i);
+		int fd;
+
+		tasks_open_mapping(tasks, space->pid, mapping);
+		if (mapping->file == last || !mapping->file->module ||
+		    strcmp(mapping->file->build_id, mapping->object->build_id) != 0)
+			continue;
+		last = mapping->file;
+		fd = fcntl(last->fd, F_DUPFD_CLOEXEC, 0);
+		if (fd >= 0 &&
+		    !dwfl_report_elf(session, last->path, last->path, fd, mapping->base, true))
+			close(fd);
+	}
+	dwfl_report_end(session, NULL, NULL);
+	dwfl_attach_state(session, NULL, space->pid, &threads, NULL);
+	return session;
+}
+
+static int add_frame(Dwfl_Frame *frame, void *argument)
+{
+	GArray *addresses = argument;
+	bool interrupted;
+	Dwarf_Addr address;
+
+	if (!dwfl_frame_pc(frame, &address, &interrupted))
+		return DWARF_CB_ABORT;
+	address -= !interrupted;
+	g_array_append_val(addresses, address);
+	return addresses->len < DEPTH_MAX ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+void unwind_sample(struct tasks *tasks, const struct kernel_record *record, GArray *addresses)
+{
+	struct address_space *space = tasks_space(tasks, record->pid);
+
+	if (!record->sample.registers)
+		return;
+	if (!space->unwinder)
+		space->unwinder = unwinder_for(tasks, space);
+	current = record;
+	dwfl_getthread_frames(space->unwinder, (pid_t)record->tid, add_frame, addresses);
+	if (!addresses->len)
+		g_array_append_vals(addresses, &record->sample.registers[PROGRAM_COUNTER], 1);
+}
