@@ -6,20 +6,22 @@ AM_CPPFLAGS += $(CLI_CFLAGS) $(BABELTRACE_CFLAGS) -D_FILE_OFFSET_BITS=64 -DLIBDI
 noinst_LTLIBRARIES = libreport.la
 libreport_la_SOURCES = \
 	code/names.c code/names.h code/object_file.c code/object_file.h code/saved.c code/saved.h \
-	code/symbol_table.c code/symbol_table.h profile/histogram.c profile/histogram.h \
-	profile/hotspots.c profile/hotspots.h profile/measure.c profile/measure.h profile/order.c \
-	profile/order.h profile/placing.c profile/placing.h profile/profile.c profile/profile.h \
-	profile/samples.c profile/samples.h profile/stack.c profile/stack.h profile/stacks.c \
-	profile/stacks.h profile/tuple.c profile/tuple.h read/folders.c read/folders.h \
-	read/header.c read/header.h read/packets.c read/packets.h read/replay.c read/replay.h \
-	read/rings.c read/rings.h read/samples.c read/samples.h read/spool.c read/spool.h \
-	read/trace.c read/trace.h sample/collect.c sample/collect.h sample/cpus.c sample/cpus.h \
-	sample/decode.c sample/decode.h sample/format.h sample/sampler.c sample/sampler.h \
-	sample/sources.c sample/sources.h sample/stream.c sample/stream.h sample/tasks.c \
-	sample/tasks.h sample/unwind.c sample/unwind.h view/csv.c view/export.h view/folded.c \
-	view/grid.c view/grid.h view/json.c view/json_parts.c view/json_parts.h \
-	view/json_samples.c view/pprof.c view/sections.h view/table.c view/table_samples.c \
-	view/view.h view/words.c view/words.h
+	code/symbol_table.c code/symbol_table.h profile/branches.c profile/branches.h \
+	profile/histogram.c profile/histogram.h profile/hotspots.c profile/hotspots.h \
+	profile/measure.c profile/measure.h profile/order.c profile/order.h profile/placing.c \
+	profile/placing.h profile/profile.c profile/profile.h profile/samples.c profile/samples.h \
+	profile/stack.c profile/stack.h profile/stacks.c profile/stacks.h profile/tuple.c \
+	profile/tuple.h read/branches.c read/folders.c read/folders.h read/header.c read/header.h \
+	read/heap_copy.c read/heap_copy.h read/packets.c read/packets.h read/process.h \
+	read/replay.c read/replay.h read/rings.c read/rings.h read/samples.c read/samples.h \
+	read/spool.c read/spool.h read/streams.c read/summaries.c read/trace.c read/trace.h \
+	sample/branches.c sample/branches.h sample/collect.c sample/collect.h sample/cpus.c \
+	sample/cpus.h sample/decode.c sample/decode.h sample/format.h sample/sampler.c \
+	sample/sampler.h sample/sources.c sample/sources.h sample/stream.c sample/stream.h \
+	sample/tasks.c sample/tasks.h sample/unwind.c sample/unwind.h view/branches.c view/csv.c \
+	view/export.h view/folded.c view/grid.c view/grid.h view/json.c view/json_parts.c \
+	view/json_parts.h view/json_samples.c view/pprof.c view/sections.h view/table.c \
+	view/table_samples.c view/view.h view/words.c view/words.h
 BABELTRACE_READER = \
 	lttng/classes.c lttng/classes.h lttng/convert.c lttng/convert.h lttng/graph.c \
 	lttng/graph.h lttng/sorter.c lttng/sorter.h lttng/streams.c lttng/streams.h
@@ -30,7 +32,7 @@ libreport_la_LIBADD = ../liblttng-perf/libfoundation.la $(CLI_LIBS) $(BABELTRACE
 
 bin_PROGRAMS = lttng-perf
 lttng_perf_SOURCES = \
-	main.c command/child.c command/child.h command/command.c command/command.h \
+	main.c command/child.c command/child.h command/command.c command/command.h command/ctl.c \
 	command/doctor.c command/export.c command/list.c command/load.c command/load.h \
 	command/planted.c command/planted.h command/preload.c command/preload.h command/record.c \
 	command/recorder.c command/recorder.h command/recover.c command/report.c command/sample.c \

@@ -15,6 +15,7 @@ static const struct {
 	{ "record", command_record, "run a program, trace it and print its report" },
 	{ "report", command_report, "say where a trace's time, faults and waiting went" },
 	{ "export", command_export, "write a trace for flame graphs, pprof or Perfetto" },
+	{ "ctl", command_ctl, "suspend, resume or take a snapshot of running programs" },
 	{ "recover", command_recover, "turn a killed process's rings into plain CTF" },
 	{ "list", command_list, "show the counters that can be used here" },
 	{ "doctor", command_doctor, "test each counter against planted work" },

@@ -23,6 +23,7 @@ enum {
 int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_export(int argc, char **argv);
+int command_ctl(int argc, char **argv);
 int command_sample(int argc, char **argv);
 int command_recover(int argc, char **argv);
 int command_list(int argc, char **argv);

@@ -4,12 +4,15 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
+#include <dlfcn.h>
 
 #include "base/clock.h"
 #include "command/command.h"
 #include "command/planted.h"
 #include "command/preload.h"
 #include "view/grid.h"
+#include "kernel/branch_source.h"
+#include "tracer/private.h"
 
 #define TIMED_READS 2000
 
@@ -163,6 +166,36 @@ static void examine_machine(struct examination *examination)
 	examination->failed |= !library;
 }
 
+static void examine_branches(struct examination *examination)
+{
+	g_autofree char *path = library_path(false);
+	void *library = NULL;
+	int facility = branch_facility_find();
+	g_autofree char *hardware = g_strconcat(
+		facility < 0 ? "unavailable: " : "ok: ",
+		facility < 0 ? branch_trouble(facility) : branch_facility_names[facility], NULL);
+	__typeof__(lttng_perf_private_test_software_branches) *test;
+	bool software;
+
+	/* Or loading the library would start a trace. */
+	g_unsetenv(setting_table[SETTING_OUTPUT].variable);
+	g_unsetenv(setting_table[SETTING_MODE].variable);
+	if (path)
+		library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+	test = library ? dlsym(library, "lttng_perf_private_test_software_branches") : NULL;
+	software = test && test();
+	puts("\nBranches");
+	show(examination, "hardware", hardware);
+	show(examination, "software",
+	     software ? "ok, for programs built with -fsanitize-coverage=trace-pc"
+		      : "FAILED its self-test");
+	show(examination, "auto takes",
+	     facility >= 0 ? "hardware"
+	     : software	   ? "software"
+			   : "none");
+	examination->failed |= !software;
+}
+
 int command_doctor(int argc, char **argv)
 {
 	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
@@ -187,6 +220,7 @@ int command_doctor(int argc, char **argv)
 	puts("\nCounters");
 	for (const struct planted_work *work = planted_works; work->counter; work++)
 		examine(&examination, work);
+	examine_branches(&examination);
 	if (advice->len)
 		puts("\nWhat to change");
 	for (guint i = 0; i < advice->len; i++) {

@@ -43,4 +43,6 @@ void warn_of_losses(const struct profile *profile)
 	if (profile->lost_events)
 		complain("%" PRIu64 " events were lost, so this is incomplete",
 			 profile->lost_events);
+	if (profile->filter)
+		complain("this trace is filtered: %s", profile->filter);
 }

@@ -93,7 +93,8 @@ static bool parse_flags(int argc, char **argv, struct record_request *request)
 			if (option == option_of(id))
 				set_flag(request, id, optarg);
 	}
-	if (request->all_cpus && !request->flags[SETTING_SAMPLE] && !setting_value(SETTING_SAMPLE))
+	if (request->all_cpus && !request->flags[SETTING_SAMPLE] &&
+	    !setting_value(SETTING_SAMPLE) && !request->flags[SETTING_BRANCHES])
 		set_flag(request, SETTING_SAMPLE, "cpu-clock");
 	return option != OPTION_BAD;
 }
@@ -140,10 +141,27 @@ static bool settle_settings(const struct record_request *request, struct setting
 				       ? "--counters"
 				       : setting_table[SETTING_COUNTERS].variable,
 			       &problems);
+	for (unsigned int i = 0; i < settings->keep.count; i++)
+		if (condition_is_on_counter(&settings->keep.list[i]))
+			check_counters(settings->keep.list[i].name, "keep conditions", &problems);
 	settings_check(settings, &problems);
 	sources_parse(settings->sample, &(struct sample_sources){ 0 }, &problems);
 	complain_lines(lines);
 	return !problems.length;
+}
+
+/* A source that fails is switched off, and the program runs all the same. */
+static void settle_branches(struct settings *settings)
+{
+	char line[512];
+	struct text problems = TEXT_IN(line);
+
+	if (!settings->branches)
+		return;
+	branch_method_settle(&settings->branches, &problems);
+	complain_lines(line);
+	g_setenv(setting_table[SETTING_BRANCHES].variable, branch_method_names[settings->branches],
+		 true);
 }
 
 static bool is_empty_folder(const char *path)
@@ -217,7 +235,7 @@ static void conclude(const char *trace, const char *program, const char *obstacl
 		quoted = shown[strcspn(shown, " \"'\\$&;()<>|*?`")] ? g_shell_quote(shown)
 								    : g_strdup(shown);
 		fprintf(stderr, "\nFor more: lttng-perf report %s\n", quoted);
-	} else if (settings->sample) {
+	} else if (settings->sample || settings->branches) {
 		report_and_save_names(trace, NULL);
 	}
 }
@@ -307,6 +325,7 @@ int command_record(int argc, char **argv)
 		} else if (optind == argc) {
 			complain("no program to run; try: lttng-perf record -- PROGRAM [ARGS]");
 		} else if (settle_settings(&request, &settings)) {
+			settle_branches(&settings);
 			status = (settings.mode == MODE_LTTNG ? record_into_lttng : record)(
 				&request, &settings, argv + optind);
 		}

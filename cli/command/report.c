@@ -9,6 +9,7 @@
 #include "code/saved.h"
 #include "view/words.h"
 #include "view/view.h"
+#include "profile/branches.h"
 
 #define DEFAULT_TOP 20
 
@@ -24,6 +25,7 @@ struct report_request {
 	int grouping;
 	const char *sort;
 	guint64 top;
+	bool branches;
 };
 
 static const struct report_request default_request = { .sort = "self", .top = DEFAULT_TOP };
@@ -38,6 +40,7 @@ static const char usage[] =
 	"      --sort COLUMN    self (default), total, count, unfinished, p50, p99, max,\n"
 	"                       name, cpu, blocked, preempted, or a counter's name\n"
 	"  -n, --top N          rows in the table (default: 20; 0 for all)\n"
+	"      --branches       also the last branches, and the hottest\n"
 	"      --in REGION      only the samples inside this region\n"
 	"      --babeltrace     decode our own traces with libbabeltrace2 too, as a check\n"
 	"  -h, --help           show this help\n";
@@ -47,20 +50,23 @@ static int report(const struct report_request *request, struct profile *profile,
 	g_autofree char *sort = g_strstrip(g_strdup(request->sort));
 	char problem[256];
 	struct text problems = TEXT_IN(problem);
+	struct view_options options = { request->top ? (unsigned int)request->top : G_MAXUINT,
+					request->branches };
 	int status = STATUS_OK;
 
+	profile->branches->shown = request->branches;
 	if (!load_profile(request->traces, profile)) {
 		status = STATUS_FAILED;
 	} else if (!profile_sort(profile, sort, &problems)) {
 		complain_lines(problem);
 		status = STATUS_USAGE;
 	} else if (request->format == FORMAT_JSON) {
-		view_json(profile, out);
+		view_json(profile, out, &options);
 	} else if (request->format == FORMAT_CSV) {
 		view_csv(profile, out);
 		warn_of_losses(profile);
 	} else {
-		view_table(profile, out, request->top ? (unsigned int)request->top : G_MAXUINT);
+		view_table(profile, out, &options);
 	}
 	return status;
 }
@@ -87,10 +93,15 @@ int command_report(int argc, char **argv)
 {
 	static const char *const formats[] = { "table", "json", "csv", NULL };
 	static const struct option options[] = {
-		{ "format", required_argument, NULL, 'f' }, { "by", required_argument, NULL, 'b' },
-		{ "sort", required_argument, NULL, 's' },   { "top", required_argument, NULL, 'n' },
-		{ "babeltrace", no_argument, NULL, 'B' },   { "in", required_argument, NULL, 'i' },
-		{ "help", no_argument, NULL, 'h' },	    { 0 },
+		{ "format", required_argument, NULL, 'f' },
+		{ "by", required_argument, NULL, 'b' },
+		{ "sort", required_argument, NULL, 's' },
+		{ "top", required_argument, NULL, 'n' },
+		{ "babeltrace", no_argument, NULL, 'B' },
+		{ "in", required_argument, NULL, 'i' },
+		{ "branches", no_argument, NULL, 'r' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
 	};
 	struct report_request request = default_request;
 	bool valid = true;
@@ -120,6 +131,9 @@ int command_report(int argc, char **argv)
 			break;
 		case 'i':
 			request.traces.region = optarg;
+			break;
+		case 'r':
+			request.branches = true;
 			break;
 		case 'h':
 			fputs(usage, stdout);

@@ -124,13 +124,11 @@ static void catch_up(struct replay *replay, const struct sorted_thread *thread, 
 static struct replay *begin(const struct replay_process *shared, const struct sorted_thread *thread,
 			    const struct event *event, const struct sample *sample)
 {
-	struct replay *replay = replay_begin(shared, thread->tid, sample);
+	struct replay *replay =
+		replay_begin(shared, thread->tid, sample, event->id == EVENT_THREAD_START);
 	const GArray *objects = thread->process->objects;
 
 	memcpy(replay->thread->name, thread->name, sizeof(thread->name));
-	/* A counter that starts later has not been counting since a start that we have seen. */
-	if (event->id != EVENT_THREAD_START)
-		replay->breaks = replay->stack.silent;
 	/* A snapshot names an object only after its first events, so begin with the earliest. */
 	for (guint i = objects->len; i--;)
 		replay_object(replay, &g_array_index(objects, struct timed_object, i).mapped);

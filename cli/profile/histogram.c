@@ -3,19 +3,39 @@
 
 #include <glib.h>
 
-#define STEP_BITS 6
-#define STEPS (1U << STEP_BITS)
-/* Octave 0 holds 0 to 63 exactly. Octave n holds values of n + 6 bits, in 64 steps. */
-#define OCTAVES (64 - STEP_BITS + 1)
+#include "store/summary.h"
+
+static uint64_t *counts_of(struct histogram *histogram, unsigned int octave)
+{
+	if (unlikely(!histogram->octaves[octave]))
+		histogram->octaves[octave] = g_new0(uint64_t, STEPS);
+	return histogram->octaves[octave];
+}
 
 static void add_to_octaves(struct histogram *histogram, uint64_t value)
 {
-	unsigned int octave =
-		value < STEPS ? 0 : 64 - STEP_BITS - (unsigned int)__builtin_clzll(value);
+	counts_of(histogram, octave_of(value))[step_of(value, octave_of(value))]++;
+}
 
-	if (unlikely(!histogram->octaves[octave]))
-		histogram->octaves[octave] = g_new0(uint64_t, STEPS);
-	histogram->octaves[octave][(octave ? value >> (octave - 1) : value) % STEPS]++;
+static void leave_exact(struct histogram *histogram)
+{
+	histogram->octaves = g_new0(uint64_t *, OCTAVES);
+	for (size_t i = 0; i < histogram->count; i++)
+		add_to_octaves(histogram, histogram->exact[i]);
+	g_clear_pointer(&histogram->exact, g_free);
+}
+
+void histogram_add_octave(struct histogram *histogram, unsigned int octave, const uint64_t *counts,
+			  uint64_t min, uint64_t max)
+{
+	if (!histogram->octaves)
+		leave_exact(histogram);
+	histogram->min = histogram->count ? min_u64(histogram->min, min) : min;
+	histogram->max = max_u64(histogram->max, max);
+	for (unsigned int step = 0; step < STEPS; step++) {
+		counts_of(histogram, octave)[step] += counts[step];
+		histogram->count += counts[step];
+	}
 }
 
 static void add_exactly(struct histogram *histogram, uint64_t value)
@@ -31,12 +51,8 @@ static void add_exactly(struct histogram *histogram, uint64_t value)
 
 void histogram_add(struct histogram *histogram, uint64_t value)
 {
-	if (unlikely(histogram->count == HISTOGRAM_EXACT_MAX)) {
-		histogram->octaves = g_new0(uint64_t *, OCTAVES);
-		for (size_t i = 0; i < HISTOGRAM_EXACT_MAX; i++)
-			add_to_octaves(histogram, histogram->exact[i]);
-		g_clear_pointer(&histogram->exact, g_free);
-	}
+	if (unlikely(histogram->count == HISTOGRAM_EXACT_MAX) && !histogram->octaves)
+		leave_exact(histogram);
 	if (likely(histogram->octaves))
 		add_to_octaves(histogram, value);
 	else

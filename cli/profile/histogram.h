@@ -16,6 +16,10 @@ struct histogram {
 };
 
 void histogram_add(struct histogram *histogram, uint64_t value);
+
+/* Adds an octave of a summary's row, whose values are between min and max. */
+void histogram_add_octave(struct histogram *histogram, unsigned int octave, const uint64_t *counts,
+			  uint64_t min, uint64_t max);
 /* By nearest rank. The histogram must not be empty. */
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned int percent);
 void histogram_clear(struct histogram *histogram);

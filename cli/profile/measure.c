@@ -110,7 +110,8 @@ struct time_split split_time(const struct profile *profile, const struct amounts
 
 struct amount span_percentile(const struct span *span, unsigned int percent)
 {
-	if (!span->count)
+	if (!span->count || !span->durations.count)
+
 		return (struct amount){ 0 };
 	return (struct amount){ percent == 100 ? span->durations.max
 					       : histogram_percentile(&span->durations, percent),

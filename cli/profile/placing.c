@@ -47,6 +47,8 @@ void place_samples(struct sample_cursor *cursor, const struct span_stack *stack,
 		if (subject->kind == KIND_REGION)
 			path = samples_path(stack->profile->samples, path, subject->name);
 	}
-	for (; (sample = settle(cursor, stack->thread)) && sample->time <= until; cursor->index++)
+	for (; (sample = settle(cursor, stack->thread)) && sample->time <= until; cursor->index++) {
 		sample->regions = path;
+		sample->event = cursor->drops ? NULL : sample->event;
+	}
 }

@@ -10,6 +10,7 @@ struct sample_cursor {
 	const GPtrArray *namesakes;
 	guint namesake, index;
 	uint64_t next_at;
+	bool drops; /* the thread has suspended itself */
 };
 
 void sample_cursor_start(struct sample_cursor *cursor, const struct samples *samples,

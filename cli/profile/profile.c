@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "profile/samples.h"
+#include "profile/branches.h"
 
 /* A badly damaged trace could have one for every packet. */
 #define PROBLEMS_MAX 20
@@ -100,6 +101,9 @@ struct profile *profile_new(enum grouping grouping)
 	profile->call_index = tuple_table_new(g_free);
 	profile->calls = g_ptr_array_new();
 	profile->samples = samples_new();
+	profile->branches = branches_new();
+	profile->mode = mode_names[MODE_STREAM];
+	profile->snapshots = g_ptr_array_new_with_free_func(g_free);
 	profile->strings = g_string_chunk_new(4096);
 	return profile;
 }
@@ -117,6 +121,8 @@ void profile_free(struct profile *profile)
 	g_hash_table_unref(profile->call_index);
 	g_ptr_array_unref(profile->calls);
 	samples_free(profile->samples);
+	branches_free(profile->branches);
+	g_ptr_array_unref(profile->snapshots);
 	g_string_chunk_free(profile->strings);
 	g_free(profile);
 }
@@ -136,6 +142,14 @@ void profile_problem(struct profile *profile, const char *format, ...)
 	else if (profile->problems->len == PROBLEMS_MAX)
 		g_ptr_array_add(profile->problems, g_strdup("there are more problems than these"));
 	va_end(arguments);
+}
+
+void profile_describe(struct profile *profile, const char *mode, const char *filter)
+{
+	if (mode && strcmp(mode, mode_names[MODE_STREAM]) != 0)
+		profile->mode = profile_string(profile, mode);
+	if (filter && *filter)
+		profile->filter = profile_string(profile, filter);
 }
 
 int profile_column(const struct profile *profile, const char *name)

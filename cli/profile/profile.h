@@ -172,6 +172,11 @@ struct profile {
 	bool keeps_calls;
 	GPtrArray *calls; /* each after its caller */
 	struct samples *samples;
+	struct branches *branches;
+	const char *mode; /* of any process that is not in stream mode; or "stream" */
+	const char *filter; /* NULL if nothing was left out */
+	bool was_suspended;
+	GPtrArray *snapshots; /* their paths */
 	GStringChunk *strings;
 	unsigned int region_names;
 };
@@ -181,6 +186,9 @@ void profile_free(struct profile *profile);
 
 const char *profile_string(struct profile *profile, const char *string);
 G_GNUC_PRINTF(2, 3) void profile_problem(struct profile *profile, const char *format, ...);
+
+/* Either may be NULL. */
+void profile_describe(struct profile *profile, const char *mode, const char *filter);
 
 /* All counters come before the first thread. NO_COLUMN if there are too many. */
 int profile_add_counter(struct profile *profile, const char *name);

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
+#include "store/events.h"
+
 #define PARKED_MAX 8192
-/* In tags of 16 bytes. A frame further off than this is more likely on another stack. */
-#define UNWIND_REACH 2048
 
 void stack_init(struct span_stack *stack, struct profile *profile, struct profile_thread *thread,
 		const void *group)
@@ -205,7 +205,7 @@ void stack_unwind_to(struct span_stack *stack, uint16_t stack_tag, uint64_t call
 
 		if (kind == KIND_REGION)
 			continue;
-		if ((uint16_t)(stack_tag - frame->stack_tag) >= UNWIND_REACH)
+		if (!frame_tag_is_left(frame->stack_tag, stack_tag))
 			break;
 		/* An inlined function has the depth and the call site of the one that holds it. */
 		if (frame->call_site == call_site && kind == KIND_FUNCTION &&

@@ -114,21 +114,3 @@ int folder_open_file(int folder, const char *prefix, long number, int flags)
 	}
 	return fd;
 }
-
-size_t read_at(int fd, void *buffer, size_t size, uint64_t offset)
-{
-	size_t done = 0;
-	ssize_t got;
-
-	while (done < size &&
-	       (got = pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done))) > 0)
-		done += (size_t)got;
-	return done;
-}
-
-uint64_t file_size(int fd)
-{
-	struct stat status;
-
-	return fstat(fd, &status) ? 0 : (uint64_t)status.st_size;
-}

@@ -6,6 +6,7 @@
 #include <glib.h>
 
 #include "base/compiler.h"
+#include "store/backing.h"
 
 /*
  * Calls visit for each process's folder: the named one itself, or those up to twelve levels below
@@ -23,9 +24,5 @@ GArray *folder_numbers(int folder, const char *prefix);
  * left out of the name. Returns the descriptor or a negative errno.
  */
 int folder_open_file(int folder, const char *prefix, long number, int flags);
-
-/* Reads until size bytes or the end of the file, and returns how many. */
-size_t read_at(int fd, void *buffer, size_t size, uint64_t offset);
-uint64_t file_size(int fd);
 
 #endif

@@ -53,6 +53,8 @@ const char *header_parse(const char *metadata, struct process_header *header)
 
 	header->host = env_value(env, "hostname");
 	header->program = env_value(env, "procname");
+	header->mode = env_value(env, "mode");
+	header->filter = env_value(env, "filter");
 	header->pid = (int)env_number(env, "vpid", G_MAXINT);
 	header->layout.count = env_number(env, "counter_count", LAYOUT_COUNTERS_MAX);
 	for (unsigned int i = 0; i < header->layout.count; i++) {
@@ -90,6 +92,8 @@ void header_clear(struct process_header *header)
 {
 	g_free(header->host);
 	g_free(header->program);
+	g_free(header->mode);
+	g_free(header->filter);
 	for (unsigned int i = 0; i < LAYOUT_COUNTERS_MAX; i++)
 		g_free(header->counter_names[i]);
 	*header = (struct process_header){ 0 };

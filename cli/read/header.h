@@ -10,6 +10,7 @@
 struct process_header {
 	char *host;
 	char *program;
+	char *mode, *filter; /* may be NULL */
 	int pid;
 	struct counter_layout layout;
 	char *counter_names[LAYOUT_COUNTERS_MAX];

@@ -22,7 +22,7 @@ int packets_open(struct packet_reader *reader, int folder, unsigned int number)
 								     O_RDONLY) };
 	/* The ring first: the stream only grows, and the ring says how much of it is whole. */
 	if (ring >= 0) {
-		reader->ring = ring_snapshot(ring, &blank);
+		reader->ring = ring_copy_new(ring, &blank);
 		reader->damaged = !reader->ring && !blank;
 		reader->running = reader->ring && ring_has_writer(ring);
 		close(ring);
@@ -142,6 +142,6 @@ void packets_close(struct packet_reader *reader)
 {
 	if (reader->stream >= 0)
 		close(reader->stream);
-	free(reader->ring);
+	ring_copy_free(reader->ring);
 	g_free(reader->buffer);
 }

@@ -30,7 +30,7 @@ static uint64_t value_in(const struct replay *replay, const struct sample *sampl
 }
 
 struct replay *replay_begin(const struct replay_process *shared, int tid,
-			    const struct sample *first)
+			    const struct sample *first, bool is_start)
 {
 	struct profile *profile = shared->profile;
 	struct profile_thread *thread =
@@ -53,6 +53,9 @@ struct replay *replay_begin(const struct replay_process *shared, int tid,
 		if (replay->values[column] == NOT_MEASURED)
 			replay->stack.silent |= COLUMN_BIT(column);
 	}
+	/* A counter whose first value comes later has not been counting since a start that we saw.
+	 */
+	replay->breaks = is_start ? 0 : replay->stack.silent;
 	shared->cache->generation++;
 	return replay;
 }
@@ -155,11 +158,11 @@ void replay_object(struct replay *replay, const struct mapped_object *added)
 	replay->shared->cache->generation++;
 }
 
-static struct code_place place_of(const struct replay *replay, uint64_t address)
+struct code_place place_among(const GArray *objects, uint64_t address)
 {
-	for (guint i = 0; i < replay->objects->len; i++) {
+	for (guint i = 0; i < objects->len; i++) {
 		const struct mapped_object *mapped =
-			&g_array_index(replay->objects, struct mapped_object, i);
+			&g_array_index(objects, struct mapped_object, i);
 
 		if (address >= mapped->start && address < mapped->end)
 			return (struct code_place){ mapped->object, address - mapped->base };
@@ -174,7 +177,7 @@ static struct subject *subject_of(const struct replay *replay, const struct even
 
 	if (event->id == EVENT_FUNCTION_ENTRY || event->id == EVENT_FUNCTION_EXIT)
 		return profile_subject(profile, KIND_FUNCTION, NULL,
-				       place_of(replay, event->numbers[0]));
+				       place_among(replay->objects, event->numbers[0]));
 	if (event->id == EVENT_REGION_BEGIN || event->id == EVENT_REGION_END)
 		return profile_subject(profile, KIND_REGION, event->text, nowhere);
 	if (event->numbers[0] >= CALL_COUNT)
@@ -189,7 +192,7 @@ static NOINLINE void fill_cache(const struct replay *replay, const struct event 
 	struct span_key key = { .subject = subject_of(replay, event), .group = replay->group };
 
 	/* A return address is just past its call, which may be another line or function. */
-	entry->caller = place_of(replay, entry->call_site - 1);
+	entry->caller = place_among(replay->objects, entry->call_site - 1);
 	profile_site(replay->shared->profile, entry->caller);
 	if (replay->shared->profile->grouping == BY_CALLER)
 		key.caller = entry->caller;
@@ -321,6 +324,13 @@ static NOINLINE void replay_own_event(struct replay *replay, const struct event 
 		charge(replay, sample, false);
 		stack_note_jump(&replay->stack);
 		break;
+	case EVENT_SUSPENSION:
+		charge(replay, sample, false);
+		replay->samples.drops = event->numbers[0] & SUSPENDED_THREAD;
+		replay->shared->profile->was_suspended = true;
+		if (event->numbers[1])
+			stack_abandon(&replay->stack);
+		break;
 	case EVENT_OBJECT:
 		charge(replay, sample, true);
 		object = mapped_object_of(replay->shared->profile, event);
@@ -421,4 +431,17 @@ void replay_end(struct replay *replay)
 	stack_finish(&replay->stack);
 	g_array_unref(replay->objects);
 	g_free(replay);
+}
+
+void replay_end_all(const GPtrArray *replays, GHashTable *last_samples)
+{
+	for (guint i = 0; i < replays->len; i++) {
+		struct replay *replay = replays->pdata[i];
+		const struct last_sample *last =
+			g_hash_table_lookup(last_samples, GUINT_TO_POINTER(replay->thread->tid));
+
+		if (last)
+			replay_last_sample(replay, last);
+		replay_end(replay);
+	}
 }

@@ -61,12 +61,14 @@ struct replay {
 };
 
 struct replay *replay_begin(const struct replay_process *shared, int tid,
-			    const struct sample *first);
+			    const struct sample *first, bool is_start);
 void replay_event(struct replay *replay, const struct event *event, const struct sample *sample);
 /* Events are missing here, so the open spans can no longer be matched. */
 void replay_loss(struct replay *replay);
 struct mapped_object mapped_object_of(struct profile *profile, const struct event *event);
 void replay_object(struct replay *replay, const struct mapped_object *added);
+/* By the first of these struct mapped_object that holds it. */
+struct code_place place_among(const GArray *objects, uint64_t address);
 
 /* Keeps the latest other_thread_end of a thread in *last, which is for g_free(). */
 void last_sample_update(struct last_sample **last, const struct event *event,
@@ -75,5 +77,8 @@ void replay_last_sample(struct replay *replay, const struct last_sample *last);
 
 /* Needs stack_set_aside() first. Frees the replay. */
 void replay_end(struct replay *replay);
+
+/* The same for each, after its last sample if the table has one under its tid. */
+void replay_end_all(const GPtrArray *replays, GHashTable *last_samples);
 
 #endif

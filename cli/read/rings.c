@@ -9,55 +9,8 @@
 
 #include "read/folders.h"
 
-#define SNAPSHOT_ATTEMPTS 1000
 /* Far longer than a live process takes from creating a ring to locking it. */
 #define CREATION_GRACE_US 200000
-
-/* A read is not atomic, so take the header when two in a row agree on the packets. */
-static bool read_header(int fd, struct ring_file *header)
-{
-	struct ring_file again;
-
-	for (int attempt = 0; attempt < SNAPSHOT_ATTEMPTS; attempt++) {
-		if (read_at(fd, header, sizeof(*header), 0) != sizeof(*header) ||
-		    read_at(fd, &again, sizeof(again), 0) != sizeof(again))
-			return false;
-		if (header->closed == again.closed && header->drained == again.drained)
-			return true;
-	}
-	return false;
-}
-
-struct ring_file *ring_snapshot(int fd, bool *blank)
-{
-	struct ring_file header = { 0 }, later = { 0 };
-	struct ring_file *copy;
-	bool complete = read_header(fd, &header);
-
-	*blank = !header.magic && !header.head && !header.closed;
-	if (!complete || !ring_file_valid(&header, excess_u64(file_size(fd), RING_DATA_OFFSET)))
-		return NULL;
-	copy = aligned_alloc(RING_DATA_OFFSET,
-			     RING_DATA_OFFSET + max_u64(header.size, RING_DATA_OFFSET));
-	if (!copy)
-		return NULL;
-	read_at(fd, ring_file_data(copy), header.size, RING_DATA_OFFSET);
-	*copy = header;
-	copy->capacity = copy->size;
-
-	/*
-	 * What was drained meanwhile may be overwritten in our copy, but is in the stream by now.
-	 */
-	if (read_header(fd, &later) && later.drained > header.closed) {
-		*copy = later;
-		copy->closed = copy->drained;
-		copy->capacity = copy->size = header.size;
-		return copy;
-	}
-	copy->drained = CLAMP(later.drained, header.drained, header.closed);
-	ring_file_seal(copy);
-	return copy;
-}
 
 bool ring_has_writer(int fd)
 {
@@ -103,20 +56,20 @@ static int recover_ring(int folder, guint number, int fd, struct recovery *recov
 	bool blank;
 	int error;
 
-	ring = ring_snapshot(fd, &blank);
+	ring = ring_copy_new(fd, &blank);
 	if (!ring && blank)
 		g_usleep(CREATION_GRACE_US);
-	free(ring);
+	ring_copy_free(ring);
 	if (ring_has_writer(fd)) {
 		recovery->running++;
 		return 0;
 	}
 	/* Only now is it sure that the copy is the last word. */
-	ring = ring_snapshot(fd, &blank);
+	ring = ring_copy_new(fd, &blank);
 	error = ring					   ? complete_stream(folder, number, ring)
 		: blank && is_empty_stream(folder, number) ? 0
 							   : -EUCLEAN;
-	free(ring);
+	ring_copy_free(ring);
 	if (!error && unlinkat(folder, name, 0) && errno != ENOENT)
 		error = -errno;
 	recovery->recovered += !error;

@@ -5,13 +5,8 @@
 
 #include <glib.h>
 
-#include "store/ring_file.h"
+#include "store/ring_copy.h"
 
-/*
- * A private copy in which every whole record is in a closed packet, for free(). NULL if the file
- * is no ring: with *blank set if its process never finished creating it.
- */
-struct ring_file *ring_snapshot(int fd, bool *blank);
 bool ring_has_writer(int fd);
 
 struct recovery {

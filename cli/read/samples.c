@@ -11,6 +11,7 @@
 #include "read/rings.h"
 #include "sample/format.h"
 #include "store/session.h"
+#include "profile/branches.h"
 
 struct sample_reader {
 	struct profile *profile;
@@ -110,6 +111,25 @@ static void add_source(struct sample_reader *reader, const struct sample_event *
 	source->coverage = (double)event->numbers[4] / FULL_COVERAGE;
 }
 
+static void add_recent_branches(const struct sample_reader *reader,
+				const struct sample_event *event)
+{
+	struct profile *profile = reader->profile;
+	GArray *path = branches_start_path(
+		profile->branches,
+		&(struct branch_path){ reader->host, profile_string(profile, event->strings[0]),
+				       (int)event->numbers[0], (int)event->numbers[1],
+				       event->numbers[1] ? -1 : (int)event->numbers[2] });
+
+	profile->branches->source = "hardware";
+	profile->branches->facility = profile_string(profile, event->strings[1]);
+	for (guint i = 0; i + 1 < event->place_count; i += 2)
+		g_array_append_vals(path,
+				    &((struct branch){ site_of(reader, &event->places[i]),
+						       site_of(reader, &event->places[i + 1]) }),
+				    1);
+}
+
 static bool apply(struct sample_reader *reader, const struct sample_event *event)
 {
 	struct profile *profile = reader->profile;
@@ -133,6 +153,17 @@ static bool apply(struct sample_reader *reader, const struct sample_event *event
 	case SAMPLE_LOSSES:
 		for (size_t i = 0; i < ARRAY_SIZE(reader->losses); i++)
 			reader->losses[i] = max_u64(reader->losses[i], event->numbers[i]);
+		return true;
+	case SAMPLE_EDGE:
+		if (event->place_count == 2)
+			branches_count(profile->branches,
+				       &(struct branch){ site_of(reader, &event->places[0]),
+							 site_of(reader, &event->places[1]),
+							 event->numbers[0], event->numbers[1],
+							 event->numbers[2] });
+		return event->place_count == 2;
+	case SAMPLE_RECENT_BRANCHES:
+		add_recent_branches(reader, event);
 		return true;
 	default:
 		return add_sample(reader, event);

@@ -7,18 +7,18 @@
 
 #include "read/folders.h"
 #include "read/header.h"
-#include "read/packets.h"
-#include "read/replay.h"
+#include "read/process.h"
+#include "store/ring_file.h"
 #include "store/session.h"
 #include "config.h"
 #include "lttng/convert.h"
 #include "read/samples.h"
 #include "code/saved.h"
+#include "profile/branches.h"
 
 struct trace_reader {
 	struct profile *profile;
-	progress_fn *progress;
-	uint64_t bytes_read, bytes_in_all;
+	struct progress_meter meter;
 	GHashTable *opened; /* the paths of shared files */
 	GHashTable *seen; /* the real paths of process folders, since one may be named twice */
 	GPtrArray *own, *foreign; /* their paths, by which reader they are for */
@@ -27,185 +27,35 @@ struct trace_reader {
 	struct span_cache cache;
 };
 
-struct process_reader {
-	struct trace_reader *trace;
-	struct replay_process shared;
-	const struct counter_layout *layout;
-	GPtrArray *unended; /* each stream's last thread */
-	GHashTable *last_samples; /* by tid */
-};
-
-struct stream_reader {
-	struct process_reader *process;
-	struct replay *replay;
-	struct sample sample;
-};
-
-static void note_last_sample(struct process_reader *process, const struct event *event,
-			     const struct sample *sample)
-{
-	void *tid = GUINT_TO_POINTER(event->numbers[0]);
-	struct last_sample *last = g_hash_table_lookup(process->last_samples, tid);
-
-	g_hash_table_steal(process->last_samples, tid);
-	last_sample_update(&last, event, sample);
-	g_hash_table_insert(process->last_samples, tid, last);
-}
-
-static void start_thread(struct stream_reader *stream, const struct packet *packet)
-{
-	if (stream->replay) {
-		stack_set_aside(&stream->replay->stack);
-		replay_end(stream->replay);
-	}
-	stream->replay =
-		replay_begin(&stream->process->shared, (int)packet->header.tid, &stream->sample);
-}
-
-/* Compact records build on earlier ones, so the counters are unknown until the next wide one. */
-static void lose_track(struct stream_reader *stream)
-{
-	memset(stream->sample.values, 0xff, sizeof(stream->sample.values));
-	if (stream->replay)
-		replay_loss(stream->replay);
-}
-
-static bool read_records(struct stream_reader *stream, const struct packet *packet)
-{
-	const struct counter_layout *layout = stream->process->layout;
-	const char *at = packet->records, *end = at + packet->size;
-	struct sample *sample = &stream->sample;
-	struct event event;
-
-	if (packet->size && stream->replay &&
-	    (int)packet->header.tid != stream->replay->thread->tid &&
-	    ((unsigned char)*at & ~RECORD_WIDE) != EVENT_THREAD_START)
-		return false;
-	/* A steady record counts from the record before it, which may be in the last packet. */
-	if (packet->header.time_begin - sample->time >= (uint64_t)1 << (COMPACT_TIME_BITS - 1))
-		sample->time = packet->header.time_begin;
-	while (at < end) {
-		uint64_t before = sample->time;
-		size_t size = record_decode(at, (size_t)(end - at), layout, &event, sample);
-
-		if (unlikely(!size || sample->time < before ||
-			     sample->time > packet->header.time_end))
-			return false;
-		at += size;
-		if (unlikely(event.id == EVENT_THREAD_START || !stream->replay))
-			start_thread(stream, packet);
-		if (unlikely(event.id == EVENT_OTHER_THREAD_END))
-			note_last_sample(stream->process, &event, sample);
-		else
-			replay_event(stream->replay, &event, sample);
-	}
-	return true;
-}
-
-static void read_stream(struct process_reader *process, struct profile_process *owner, int folder,
-			const char *path, guint number)
-{
-	struct trace_reader *trace = process->trace;
-	struct stream_reader stream = { .process = process };
-	struct packet_reader reader;
-	struct packet packet;
-	int error = packets_open(&reader, folder, number);
-	uint64_t lost = 0;
-
-	lose_track(&stream);
-	while (!error && packets_next(&reader, &packet)) {
-		if (packet.after_damage)
-			lose_track(&stream);
-		if (read_records(&stream, &packet) && !packet.cut_short) {
-			lost = packet.header.lost;
-		} else {
-			reader.damaged = true;
-			lose_track(&stream);
-		}
-		if (stream.replay && (int)packet.header.tid == stream.replay->thread->tid)
-			memcpy(stream.replay->thread->name, packet.header.name,
-			       sizeof(packet.header.name));
-		trace->bytes_read += packet.size;
-		if (trace->progress)
-			trace->progress(trace->bytes_read, trace->bytes_in_all);
-	}
-	if (error)
-		profile_problem(trace->profile, "%s/" STREAM_PREFIX "%u: %s", path, number,
-				g_strerror(-error));
-	else if (reader.damaged)
-		profile_problem(trace->profile,
-				"%s/" STREAM_PREFIX
-				"%u is damaged or cut short; the report has what could be read",
-				path, number);
-	else if (!stream.replay && !reader.ring)
-		profile_problem(
-			trace->profile,
-			"%s/" STREAM_PREFIX
-			"%u is empty: it was cut short, or its process was killed as it began",
-			path, number);
-	trace->profile->lost_events += lost;
-	owner->running |= reader.running;
-	packets_close(&reader);
-	if (stream.replay) {
-		/* Losses at the very end have no notice, and the stack would outlive them. */
-		if (lost > stream.replay->lost_total)
-			replay_loss(stream.replay);
-		stack_set_aside(&stream.replay->stack);
-		g_ptr_array_add(process->unended, stream.replay);
-	}
-}
-
-static void end_threads(const struct process_reader *process)
-{
-	for (guint i = 0; i < process->unended->len; i++) {
-		struct replay *replay = process->unended->pdata[i];
-		struct profile_thread *thread = replay->thread;
-		const struct last_sample *last =
-			g_hash_table_lookup(process->last_samples, GUINT_TO_POINTER(thread->tid));
-
-		if (last)
-			replay_last_sample(replay, last);
-		replay_end(replay);
-	}
-}
-
-static void read_process(int folder, const char *path, void *argument)
+static void read_process(int fd, const char *path, void *argument)
 {
 	struct trace_reader *trace = argument;
 	struct profile *profile = trace->profile;
-	g_autoptr(GArray) streams = folder_numbers(folder, STREAM_PREFIX);
-	struct process_reader process = { .trace = trace };
-	struct process_header header;
-	struct profile_process *owner;
+	struct process_folder folder = { .fd = fd, .path = path, .meter = &trace->meter };
+	const struct process_header *header = &folder.header;
 
-	if (header_read(folder, &header)) {
-		header_clear(&header);
+	if (header_read(fd, &folder.header)) {
+		header_clear(&folder.header);
 		return;
 	}
-	owner = g_new(struct profile_process, 1);
-	*owner = (struct profile_process){ profile_string(profile, header.host),
-					   profile_string(profile, header.program), header.pid };
-	g_ptr_array_add(profile->processes, owner);
-
-	process.shared = (struct replay_process){ .profile = profile,
-						  .process = owner,
-						  .cache = &trace->cache };
-	process.layout = &header.layout;
-	memset(process.shared.sources, -1, sizeof(process.shared.sources));
-	for (unsigned int i = 0; i < header.layout.count; i++) {
-		int column = profile_column(profile, header.counter_names[i]);
+	folder.owner = g_new(struct profile_process, 1);
+	*folder.owner =
+		(struct profile_process){ profile_string(profile, header->host),
+					  profile_string(profile, header->program), header->pid };
+	g_ptr_array_add(profile->processes, folder.owner);
+	profile_describe(profile, header->mode, header->filter);
+	folder.shared = (struct replay_process){ profile, folder.owner, .cache = &trace->cache };
+	memset(folder.shared.sources, -1, sizeof(folder.shared.sources));
+	for (unsigned int i = 0; i < header->layout.count; i++) {
+		int column = profile_column(profile, header->counter_names[i]);
 
 		if (column != NO_COLUMN)
-			process.shared.sources[column] = (int)i;
+			folder.shared.sources[column] = (int)i;
 	}
-	process.unended = g_ptr_array_new();
-	process.last_samples = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	for (guint i = 0; i < streams->len; i++)
-		read_stream(&process, owner, folder, path, g_array_index(streams, guint, i));
-	end_threads(&process);
-	g_ptr_array_unref(process.unended);
-	g_hash_table_unref(process.last_samples);
-	header_clear(&header);
+	streams_read(&folder);
+	summaries_read(&folder);
+	branches_read(&folder);
+	header_clear(&folder.header);
 }
 
 /* Many processes share these files, and each is read once. */
@@ -293,7 +143,7 @@ static void survey_process(int folder, const char *path, void *argument)
 					  O_RDONLY);
 
 		if (fd >= 0) {
-			trace->bytes_in_all += file_size(fd);
+			trace->meter.bytes_in_all += file_size(fd);
 			close(fd);
 		}
 	}
@@ -347,7 +197,7 @@ bool trace_read(const struct trace_request *request, struct profile *profile)
 			     foreign = g_ptr_array_new_with_free_func(g_free);
 
 	trace->profile = profile;
-	trace->progress = request->progress;
+	trace->meter.show = request->progress;
 	trace->all_foreign = request->through_babeltrace;
 	trace->opened = opened;
 	trace->seen = seen;
@@ -360,5 +210,6 @@ bool trace_read(const struct trace_request *request, struct profile *profile)
 	for (guint i = 0; i < own->len; i++)
 		trace_for_each_process(own->pdata[i], read_process, trace);
 	samples_settle(profile->samples, request->region);
-	return profile->processes->len || profile->lost_events || profile->samples->events->len;
+	return profile->processes->len || profile->lost_events || profile->samples->events->len ||
+	       profile->branches->source;
 }

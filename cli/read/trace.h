@@ -3,9 +3,7 @@
 #ifndef READ_TRACE_H
 #define READ_TRACE_H
 
-#include "profile/profile.h"
-
-typedef void progress_fn(uint64_t bytes_read, uint64_t bytes_in_all);
+#include "read/process.h"
 
 struct trace_request {
 	char *const *folders; /* ends with NULL */

@@ -100,7 +100,9 @@ void collect_record(struct collector *collector, const struct kernel_record *rec
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
 		/* An idle CPU has tid 0. A thread at the very end of its exit has -1. */
-		if (source && record->tid && record->tid != UINT32_MAX)
+		if (source && source->is_branches)
+			branch_tally_take(&collector->branches, record, source->facility);
+		else if (source && record->tid && record->tid != UINT32_MAX)
 			take_sample(collector, record, source);
 		collector->unknown += !source;
 		break;

@@ -6,11 +6,13 @@
 #include "sample/cpus.h"
 #include "sample/stream.h"
 #include "sample/tasks.h"
+#include "sample/branches.h"
 
 struct collector {
 	const struct sample_plan *plan;
 	struct tasks tasks;
 	struct sample_stream stream;
+	struct branch_tally branches;
 	uint64_t lost_in_ring, lost_by_pmu, throttled, unknown;
 };
 

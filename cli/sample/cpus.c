@@ -109,15 +109,18 @@ static struct perf_event_attr attributes_of(const struct sample_plan *plan,
 					    const struct sample_source *source,
 					    const struct event_code *code)
 {
-	struct perf_event_attr attributes = event_attributes(code);
+	struct perf_event_attr attributes =
+		source->is_branches ? branch_attributes(source->facility) : event_attributes(code);
 
+	attributes.pinned |= plan->pid == EVERY_PROCESS;
+	attributes.disabled = 1;
+	if (source->is_branches)
+		return attributes;
 	attributes.freq = !source->period;
 	attributes.sample_period = source->period ? source->period : source->frequency;
 	attributes.precise_ip = source->precision & 3;
 	attributes.context_switch = source->off_cpu;
-	attributes.pinned |= plan->pid == EVERY_PROCESS;
 	attributes.exclude_idle = plan->pid == EVERY_PROCESS && code->type == PERF_TYPE_SOFTWARE;
-	attributes.disabled = 1;
 	attributes.exclude_callchain_kernel = attributes.exclude_kernel;
 	/* Given this, a software event would ignore its period and sample every time. */
 	if (attributes.freq)

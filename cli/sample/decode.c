@@ -55,7 +55,7 @@ static void parse_sample(struct words *words, const struct record_format *format
 	sample->address = take_if(words, type & PERF_SAMPLE_IP);
 	take_pair(words, type & PERF_SAMPLE_TID, &record->pid, &record->tid);
 	record->time = take_if(words, type & PERF_SAMPLE_TIME);
-	take_if(words, type & PERF_SAMPLE_ADDR);
+	sample->target = take_if(words, type & PERF_SAMPLE_ADDR);
 	if (type & PERF_SAMPLE_ID)
 		record->id = take_if(words, true);
 	take_if(words, type & PERF_SAMPLE_STREAM_ID);

@@ -21,7 +21,7 @@ struct kernel_record {
 	uint64_t time, id;
 	union {
 		struct {
-			uint64_t address, period;
+			uint64_t address, target, period;
 			uint64_t chain_length, branch_count, stack_size;
 			const uint64_t *chain, *registers;
 			const struct perf_branch_entry *branches;

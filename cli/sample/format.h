@@ -18,6 +18,8 @@ enum sample_event_id {
 	SAMPLE_THREAD,
 	SAMPLE_TAKEN,
 	SAMPLE_LOSSES,
+	SAMPLE_EDGE,
+	SAMPLE_RECENT_BRANCHES,
 	SAMPLE_EVENT_COUNT
 };
 
@@ -49,6 +51,12 @@ static const struct sample_event_type {
 		{ { "vpid", 4 }, { "vtid", 4 }, { "cpu", 2 }, { "source", 1 }, { "weight", 8 } },
 		.places = "stack" },
 	[SAMPLE_LOSSES] = { "sample_losses", { { "lost", 8 }, { "throttled", 8 }, { "unknown", 8 } } },
+	/* Counts since the edge's last event. Predictions are known for `judged` of them. */
+	[SAMPLE_EDGE] = { "branch_edge", { { "count", 8 }, { "judged", 8 }, { "mispredicted", 8 } },
+		.places = "from_and_to" },
+	/* Oldest first. A CPU's have vtid 0. */
+	[SAMPLE_RECENT_BRANCHES] = { "recent_branches", { { "vpid", 4 }, { "vtid", 4 }, { "cpu", 2 } },
+		{ "name", "facility" }, "from_and_to" },
 	/* clang-format on */
 };
 

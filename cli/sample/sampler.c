@@ -110,16 +110,18 @@ static uint64_t write_sources(struct sampler *sampler, struct text *problems)
 		if (problems && totals.enabled && !totals.running)
 			text_printf(problems, "%s was not sampled: %s\n", source->field.name,
 				    counter_trouble(source->field.name, ERROR_NEVER_RAN));
-		stream_write(&sampler->collector.stream,
-			     &(struct sample_event){
-				     SAMPLE_SOURCE,
-				     0,
-				     { i, source->period, source->frequency, source->precision,
-				       (uint64_t)(share * FULL_COVERAGE) },
-				     { source->field.name,
-				       counter_scope_name(code->exclude_kernel ? SCOPE_USER
-							  : code->exclude_user ? SCOPE_KERNEL
-									       : SCOPE_ALL) } });
+		if (!source->is_branches)
+			stream_write(
+				&sampler->collector.stream,
+				&(struct sample_event){
+					SAMPLE_SOURCE,
+					0,
+					{ i, source->period, source->frequency, source->precision,
+					  (uint64_t)(share * FULL_COVERAGE) },
+					{ source->field.name,
+					  counter_scope_name(code->exclude_kernel ? SCOPE_USER
+							     : code->exclude_user ? SCOPE_KERNEL
+										  : SCOPE_ALL) } });
 		lost += totals.count;
 	}
 	return lost;
@@ -149,9 +151,15 @@ static void bring_up_to_date(struct sampler *sampler, struct text *problems)
 	collect_until(sampler, UINT64_MAX);
 	if (problems)
 		collect_waits(&sampler->collector, clock_monotonic());
+	branch_tally_write(&sampler->collector.branches);
 	write_totals(sampler, write_sources(sampler, problems));
 	name_all_sites(tasks->profile, tasks->files);
 	names_save(tasks->profile, sampler->collector.stream.folder);
+}
+
+static bool is_running(const struct sampler *sampler)
+{
+	return load_relaxed(&sampler->session->steering) != STEERING_SUSPENDED;
 }
 
 static void free_sampler(struct sampler *sampler)
@@ -169,7 +177,7 @@ struct sampler *sampler_open(const struct sample_plan *plan, const struct settin
 	struct collector *collector;
 	int error;
 
-	if (!settings->sample)
+	if (!settings_need_sampler(settings))
 		return NULL;
 	sampler = g_new0(struct sampler, 1);
 	collector = &sampler->collector;
@@ -177,11 +185,15 @@ struct sampler *sampler_open(const struct sample_plan *plan, const struct settin
 	sampler->plan = *plan;
 	sampler->plan.stacks = settings->stacks;
 	sources_parse(settings->sample, &sampler->plan.sources, problems);
+	if (settings->branches == BRANCHES_HARDWARE)
+		sources_add_branches(&sampler->plan.sources, problems);
+	if (!error && settings->starts_suspended)
+		session_start_suspended(sampler->session);
 	if (settings->stacks == STACKS_DWARF && !UNWIND_REGISTERS) {
 		text_printf(problems, "DWARF stacks need x86-64 or arm64; use fp\n");
 		sampler->plan.stacks = STACKS_FP;
 	}
-	sampler->cpus = cpus_open(&sampler->plan, true, problems);
+	sampler->cpus = cpus_open(&sampler->plan, !error && is_running(sampler), problems);
 	if (!error && sampler->plan.sources.count &&
 	    (error = stream_open(&collector->stream, trace, plan->pid < 0 ? getpid() : plan->pid,
 				 settings->max_size)))
@@ -196,6 +208,8 @@ struct sampler *sampler_open(const struct sample_plan *plan, const struct settin
 	collector->plan = &sampler->plan;
 	tasks_init(&collector->tasks, profile_new(BY_NAME));
 	tasks_read_proc(&collector->tasks, plan->pid);
+	branch_tally_init(&collector->branches, &collector->tasks, &collector->stream,
+			  plan->pid == EVERY_PROCESS);
 	sampler->waiting = g_array_new(false, false, sizeof(struct waiting_record));
 	sampler->wake_up = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	write_sources(sampler, NULL);
@@ -232,6 +246,7 @@ void sampler_run(struct sampler *sampler)
 
 		if (load_acquire(&sampler->stopping))
 			break;
+		cpus_enable(sampler->cpus, is_running(sampler));
 		if (requests != answered) {
 			bring_up_to_date(sampler, NULL);
 			session_answer(sampler->session, answered = requests);
@@ -267,6 +282,7 @@ void sampler_close(struct sampler *sampler, struct text *problems)
 	compare_swap(&sampler->session->sampler, &(int32_t){ getpid() }, 0);
 	session_answer(sampler->session, load_acquire(&sampler->session->requests));
 	stream_close(&collector->stream, !problems);
+	branch_tally_clear(&collector->branches);
 	tasks_clear(&collector->tasks);
 	profile_free(collector->tasks.profile);
 	g_array_unref(sampler->waiting);

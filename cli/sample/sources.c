@@ -127,12 +127,26 @@ void sources_parse(const char *list, struct sample_sources *sources, struct text
 			repeated |= !strcmp(sources->list[i].field.name, source.field.name);
 		if (repeated) {
 			text_printf(problems, "'%s' is named twice; keep one\n", source.field.name);
-		} else if (sources->count == SOURCES_MAX) {
+		} else if (sources->count == SOURCES_MAX - 1) {
 			text_printf(problems, "more than %d events; shorten the list\n",
-				    SOURCES_MAX);
+				    SOURCES_MAX - 1);
 			return;
 		} else {
 			sources->list[sources->count++] = source;
 		}
 	}
+}
+
+void sources_add_branches(struct sample_sources *sources, struct text *problems)
+{
+	int facility = branch_facility_find();
+
+	if (facility < 0)
+		text_printf(problems, "cannot trace branches: %s\n", branch_trouble(facility));
+	else
+		sources->list[sources->count++] =
+			(struct sample_source){ .field = { "hardware branches", .code_count = 1,
+							   .codes = { { .on_core_pmu = true } } },
+						.is_branches = true,
+						.facility = (enum branch_facility)facility };
 }

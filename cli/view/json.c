@@ -158,6 +158,13 @@ static void put_summary(const struct profile *profile, json_object *root)
 	json_put(root, "format", json_object_new_int(JSON_FORMAT));
 	json_put_number(root, "events", profile->events);
 	json_put_number(root, "lost_events", profile->lost_events);
+	json_put_text(root, "mode", profile->mode);
+	json_put(root, "filtered", json_object_new_boolean(!!profile->filter));
+	json_put_text(root, "filter", profile->filter);
+	json_put(root, "suspended", json_object_new_boolean(profile->was_suspended));
+	part = json_put(root, "snapshots", json_object_new_array());
+	for (guint i = 0; i < profile->snapshots->len; i++)
+		json_object_array_add(part, json_text(profile->snapshots->pdata[i]));
 	part = json_put(root, "overhead", json_object_new_object());
 	json_put(part, "per_event_ns",
 		 profile->event_cost > 0 ? json_decimal(profile->event_cost) : NULL);
@@ -168,7 +175,7 @@ static void put_summary(const struct profile *profile, json_object *root)
 		json_object_array_add(part, json_text(profile->problems->pdata[i]));
 }
 
-void view_json(const struct profile *profile, FILE *out)
+void view_json(const struct profile *profile, FILE *out, const struct view_options *options)
 {
 	g_autoptr(GArray) ratios = profile_ratios(profile);
 	const struct document document = { profile, ratios };
@@ -195,6 +202,8 @@ void view_json(const struct profile *profile, FILE *out)
 	put_amounts(&document, json_put(root, "unattributed", json_object_new_object()), &outside);
 
 	put_samples(profile, root);
+	if (options->branches)
+		put_branches(profile, root);
 	fprintf(out, "%s\n",
 		json_object_to_json_string_ext(root, JSON_C_TO_STRING_PRETTY |
 							     JSON_C_TO_STRING_SPACED |

@@ -10,4 +10,7 @@
 void print_samples(const struct profile *profile, const struct screen *screen, unsigned int top);
 void put_samples(const struct profile *profile, json_object *root);
 
+void print_branches(const struct profile *profile, const struct screen *screen, unsigned int top);
+void put_branches(const struct profile *profile, json_object *root);
+
 #endif

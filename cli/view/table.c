@@ -6,6 +6,7 @@
 #include "view/view.h"
 #include "view/words.h"
 #include "profile/samples.h"
+#include "profile/branches.h"
 
 struct table {
 	const struct profile *profile;
@@ -66,6 +67,20 @@ static void print_overhead(const struct table *table)
 			   overhead.of_cpu ? "CPU" : "wall", writing);
 }
 
+static void print_omissions(const struct profile *profile, const struct screen *screen)
+{
+	if (!strcmp(profile->mode, mode_names[MODE_FLIGHT]))
+		screen_say(screen, "Flight    ",
+			   "only each thread's last events are here, and those of %u snapshot%s",
+			   profile->snapshots->len, plural(profile->snapshots->len, "s"));
+	if (profile->filter)
+		screen_say(screen, "Filtered  ",
+			   "%s; what was left out counts as the self of the spans around it",
+			   profile->filter);
+	if (profile->was_suspended)
+		screen_say(screen, "Suspended ", "for some of the time, whose spans are left out");
+}
+
 static void print_summary(const struct table *table)
 {
 	const struct profile *profile = table->profile;
@@ -82,6 +97,7 @@ static void print_summary(const struct table *table)
 			   ? ", so the spans below are incomplete"
 			   : "");
 	print_overhead(table);
+	print_omissions(profile, &table->screen);
 	if (running)
 		screen_say(&table->screen, "Running   ", "%u process%s still writing this trace",
 			   running, running == 1 ? " is" : "es are");
@@ -344,8 +360,9 @@ static void print_durations(struct table *table, const GPtrArray *shown)
 	grid_print(grid, &table->screen);
 }
 
-void view_table(const struct profile *profile, FILE *out, unsigned int top)
+void view_table(const struct profile *profile, FILE *out, const struct view_options *options)
 {
+	unsigned int top = options->top;
 	g_autoptr(GArray) ratios = profile_ratios(profile);
 	struct table table = { profile, screen_on(out), top, ratios,
 			       is_shown(profile, "task-clock") &&
@@ -363,6 +380,11 @@ void view_table(const struct profile *profile, FILE *out, unsigned int top)
 		print_durations(&table, shown);
 	}
 	print_samples(profile, &table.screen, top);
+	if (options->branches)
+		print_branches(profile, &table.screen, top);
+	else if (profile->branches->source)
+		screen_heading(&table.screen, "The trace has %s branches, which --branches shows.",
+			       profile->branches->source);
 	if (table.has_marks)
 		screen_heading(
 			&table.screen,

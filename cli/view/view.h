@@ -7,9 +7,13 @@
 
 #include "profile/profile.h"
 
-/* Shows at most `top` threads and spans, and sums up the rest. */
-void view_table(const struct profile *profile, FILE *out, unsigned int top);
-void view_json(const struct profile *profile, FILE *out);
+struct view_options {
+	unsigned int top; /* rows in a table, after which the rest are summed up */
+	bool branches;
+};
+
+void view_table(const struct profile *profile, FILE *out, const struct view_options *options);
+void view_json(const struct profile *profile, FILE *out, const struct view_options *options);
 void view_csv(const struct profile *profile, FILE *out);
 
 #endif

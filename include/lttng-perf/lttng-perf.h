@@ -57,6 +57,13 @@ LTTNG_PERF_API void lttng_perf_region_end(const char *name);
 /* Labels the innermost open region, with a request id for example. */
 LTTNG_PERF_API void lttng_perf_region_tag(uint64_t tag);
 
+/* The calling thread records nothing in between. Calls nest, and are async-signal-safe. */
+LTTNG_PERF_API void lttng_perf_suspend(void);
+LTTNG_PERF_API void lttng_perf_resume(void);
+
+/* In flight mode, saves what the process's rings hold. Returns 0 or a negative errno. */
+LTTNG_PERF_API int lttng_perf_snapshot(void);
+
 static __inline__ __attribute__((always_inline, no_instrument_function)) void
 lttng_perf_scope_end_(const char *const *name)
 {

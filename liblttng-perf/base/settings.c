@@ -9,6 +9,7 @@
 
 #define PREFIX "LTTNG_PERF_"
 #define WORD_MAX 96
+#define DEPTH_MAX 65536
 
 struct choice {
 	const char *word;
@@ -31,17 +32,26 @@ static bool choose(const struct choice *choices, const char *word, unsigned int 
 	return false;
 }
 
-static unsigned int choose_one(const struct choice *choices, const char *list, unsigned int value,
+/* Returns the index of the list's one word among names, which end with NULL; or else value. */
+static unsigned int choose_one(const char *const *names, const char *list, unsigned int value,
 			       struct text *problems)
 {
+	struct choice choices[8] = { 0 };
 	char word[WORD_MAX];
 	struct text item = TEXT_IN(word);
 
+	for (unsigned int i = 0; names[i]; i++)
+		choices[i] = (struct choice){ names[i], i };
 	if (text_next_item(&list, &item) && choose(choices, word, &value, problems) &&
 	    text_next_item(&list, &item))
 		text_printf(problems, "takes one value; remove '%s'\n", word);
 	return value;
 }
+
+#define ONE_OF(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+const char *const mode_names[] = { "stream", "summary", "flight", "lttng", NULL };
+const char *const branch_method_names[] = { "off", "auto", "hardware", "software", NULL };
 
 static void parse_output(struct settings *settings, const char *value, struct text *problems)
 {
@@ -88,20 +98,13 @@ static void parse_trace(struct settings *settings, const char *value, struct tex
 
 static void parse_mode(struct settings *settings, const char *value, struct text *problems)
 {
-	static const struct choice choices[] = { { "stream", MODE_STREAM },
-						 { "lttng", MODE_LTTNG },
-						 { 0 } };
-
-	settings->mode = choose_one(choices, value, settings->mode, problems);
+	settings->mode = choose_one(mode_names, value, settings->mode, problems);
 }
 
 static void parse_read(struct settings *settings, const char *value, struct text *problems)
 {
-	static const struct choice choices[] = {
-		{ "auto", READ_AUTO }, { "syscall", READ_SYSCALL }, { "rusage", READ_RUSAGE }, { 0 }
-	};
-
-	settings->read = choose_one(choices, value, settings->read, problems);
+	settings->read =
+		choose_one(ONE_OF("auto", "syscall", "rusage"), value, settings->read, problems);
 }
 
 static void parse_sample(struct settings *settings, const char *value, struct text *problems)
@@ -114,47 +117,77 @@ static void parse_sample(struct settings *settings, const char *value, struct te
 
 static void parse_stacks(struct settings *settings, const char *value, struct text *problems)
 {
-	static const struct choice choices[] = {
-		{ "fp", STACKS_FP }, { "dwarf", STACKS_DWARF }, { "none", STACKS_NONE }, { 0 }
-	};
+	settings->stacks =
+		choose_one(ONE_OF("fp", "dwarf", "none"), value, settings->stacks, problems);
+}
 
-	settings->stacks = choose_one(choices, value, settings->stacks, problems);
+static void parse_keep(struct settings *settings, const char *value, struct text *problems)
+{
+	conditions_parse(&settings->keep, value, problems);
+}
+
+static const char *patterns_in(const char *value, struct text *problems)
+{
+	if (strlen(value) <= PATTERNS_SIZE_MAX)
+		return value[strspn(value, TEXT_SPACES ",")] ? value : NULL;
+	text_printf(problems, "the list is over %d bytes; use * to shorten it\n",
+		    PATTERNS_SIZE_MAX);
+	return NULL;
+}
+
+static void parse_include(struct settings *settings, const char *value, struct text *problems)
+{
+	settings->include = patterns_in(value, problems);
+}
+
+static void parse_exclude(struct settings *settings, const char *value, struct text *problems)
+{
+	settings->exclude = patterns_in(value, problems);
+}
+
+static void parse_depth(struct settings *settings, const char *value, struct text *problems)
+{
+	const char *rest = value;
+	double depth = take_decimal(&rest);
+
+	if (depth < 1 || depth > DEPTH_MAX || depth != (unsigned int)depth ||
+	    rest[strspn(rest, TEXT_SPACES ",")])
+		text_printf(problems, "'%.*s' is not a depth; choose 1 to %d\n", 80, value,
+			    DEPTH_MAX);
+	else
+		settings->depth = (unsigned int)depth;
+}
+
+static void parse_start(struct settings *settings, const char *value, struct text *problems)
+{
+	settings->starts_suspended = choose_one(ONE_OF("running", "suspended"), value,
+						settings->starts_suspended, problems);
+}
+
+static void parse_branches(struct settings *settings, const char *value, struct text *problems)
+{
+	settings->branches = choose_one(branch_method_names, value, settings->branches, problems);
 }
 
 static void parse_log(struct settings *settings, const char *value, struct text *problems)
 {
-	static const struct choice choices[] = {
-		{ "warn", LOG_WARN }, { "debug", LOG_DEBUG }, { "quiet", LOG_QUIET }, { 0 }
-	};
-
-	settings->log = choose_one(choices, value, settings->log, problems);
+	settings->log =
+		choose_one(ONE_OF("quiet", "warn", "debug"), value, settings->log, problems);
 }
 
 /* Takes 4096, 256K, 1.5 GB and 64MiB. Returns -1 for anything else. */
 static double size_in_bytes(const char *at)
 {
 	static const char units[] = "kmgt";
-	double size = 0, place = 1;
-	bool fraction = false, digits = false;
+	double size = take_decimal(&at);
 	const char *unit;
 
-	for (at += strspn(at, TEXT_SPACES); (*at >= '0' && *at <= '9') || (*at == '.' && !fraction);
-	     at++) {
-		if (*at == '.')
-			fraction = true;
-		else if (fraction)
-			size += (*at - '0') * (place /= 10);
-		else
-			size = size * 10 + (*at - '0');
-		digits |= *at != '.';
-	}
-	at += strspn(at, TEXT_SPACES);
 	if (*at && (unit = strchr(units, text_fold(*at)))) {
 		size *= (double)(KIB << 10 * (unit - units));
 		at += 1 + (text_fold(at[1]) == 'i');
 	}
 	at += text_fold(*at) == 'b';
-	return digits && !at[strspn(at, TEXT_SPACES ",")] ? size : -1;
+	return at[strspn(at, TEXT_SPACES ",")] ? -1 : size;
 }
 
 static bool parse_size(const char *value, uint64_t low, uint64_t high, const char *range,
@@ -194,7 +227,7 @@ const struct setting setting_table[SETTING_COUNT] = {
 			    "regions,functions,locks,io,sleep (default); memory, all, none",
 			    parse_trace, true },
 	[SETTING_MODE] = { PREFIX "MODE", "mode", 'm', "MODE",
-			   "stream (default), or lttng for an LTTng session", parse_mode },
+			   "stream (default), summary, flight or lttng", parse_mode },
 	[SETTING_READ] = { PREFIX "READ", "read", 0, "HOW", "auto (default), syscall or rusage",
 			   parse_read },
 	[SETTING_BUFFER] = { PREFIX "BUFFER", "buffer", 0, "SIZE",
@@ -207,6 +240,21 @@ const struct setting setting_table[SETTING_COUNT] = {
 			     parse_sample, true },
 	[SETTING_STACKS] = { PREFIX "STACKS", "stacks", 0, "HOW",
 			     "samples' stacks: fp (default), dwarf or none", parse_stacks },
+	[SETTING_KEEP] = { PREFIX "KEEP", "keep", 'k', "LIST",
+			   "spans to keep, or to take a snapshot at: duration>1ms,page-faults>100",
+			   parse_keep, true },
+	[SETTING_INCLUDE] = { PREFIX "INCLUDE", "include", 0, "LIST",
+			      "only the functions and regions that match, such as parse_*",
+			      parse_include, true },
+	[SETTING_EXCLUDE] = { PREFIX "EXCLUDE", "exclude", 0, "LIST",
+			      "no function or region that matches", parse_exclude, true },
+	[SETTING_DEPTH] = { PREFIX "DEPTH", "depth", 0, "N", "no span that is deeper",
+			    parse_depth },
+	[SETTING_START] = { PREFIX "START", "start", 0, "STATE",
+			    "running (default), or suspended until 'lttng-perf ctl DIR resume'",
+			    parse_start },
+	[SETTING_BRANCHES] = { PREFIX "BRANCHES", "branches", 'b', "SOURCE",
+			       "off (default), auto, hardware or software", parse_branches },
 	[SETTING_LOG] = { PREFIX "LOG", NULL, 0, "LEVEL", "warn (default), debug or quiet",
 			  parse_log },
 };
@@ -284,6 +332,12 @@ void settings_from_environment(struct settings *settings, struct text *problems)
 
 void settings_check(const struct settings *settings, struct text *problems)
 {
-	if (settings->mode == MODE_LTTNG && settings->sample)
-		text_printf(problems, "an LTTng session takes no samples; choose another mode\n");
+	if (settings->mode == MODE_LTTNG &&
+	    (settings->sample || settings->keep.count || settings_filter_spans(settings) ||
+	     settings->starts_suspended || settings->branches))
+		text_printf(problems, "lttng mode has no samples, branches, conditions, filters or "
+				      "suspended start; use LTTng's own, or another mode\n");
+	if (settings->mode == MODE_SUMMARY && settings->keep.count)
+		text_printf(problems,
+			    "summary mode takes no keep conditions; choose stream or flight\n");
 }

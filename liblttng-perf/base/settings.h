@@ -3,8 +3,8 @@
 #ifndef BASE_SETTINGS_H
 #define BASE_SETTINGS_H
 
+#include "base/conditions.h"
 #include "base/log.h"
-#include "base/text.h"
 
 /* Bit numbers of settings.kinds. */
 enum span_kind {
@@ -23,8 +23,20 @@ enum span_kind {
 
 enum trace_mode {
 	MODE_STREAM,
+	MODE_SUMMARY,
+	MODE_FLIGHT,
 	MODE_LTTNG
 };
+
+enum branch_method {
+	BRANCHES_OFF,
+	BRANCHES_AUTO,
+	BRANCHES_HARDWARE,
+	BRANCHES_SOFTWARE
+};
+
+/* By the two above, ending with NULL. */
+extern const char *const mode_names[], *const branch_method_names[];
 
 enum stack_method {
 	STACKS_FP,
@@ -39,6 +51,7 @@ enum read_method {
 };
 
 #define OUTPUT_PATH_MAX 3900
+#define PATTERNS_SIZE_MAX 4000
 #define BUFFER_MIN (16 * KIB)
 #define BUFFER_MAX GIB
 #define MAX_SIZE_MIN (64 * KIB)
@@ -53,6 +66,11 @@ struct settings {
 	uint64_t max_size;
 	const char *sample; /* NULL: none. The sampler parses it. */
 	enum stack_method stacks;
+	struct conditions keep;
+	const char *include, *exclude; /* patterns, or NULL */
+	unsigned int depth; /* 0: no limit */
+	bool starts_suspended;
+	enum branch_method branches;
 	enum log_level log;
 };
 
@@ -66,6 +84,12 @@ enum setting_id {
 	SETTING_MAX_SIZE,
 	SETTING_SAMPLE,
 	SETTING_STACKS,
+	SETTING_KEEP,
+	SETTING_INCLUDE,
+	SETTING_EXCLUDE,
+	SETTING_DEPTH,
+	SETTING_START,
+	SETTING_BRANCHES,
 	SETTING_LOG,
 	SETTING_COUNT
 };
@@ -103,5 +127,15 @@ void settings_from_environment(struct settings *settings, struct text *problems)
 
 /* Once all are applied: reports those that do not go together. */
 void settings_check(const struct settings *settings, struct text *problems);
+
+INLINE bool settings_filter_spans(const struct settings *settings)
+{
+	return settings->include || settings->exclude || settings->depth;
+}
+
+INLINE bool settings_need_sampler(const struct settings *settings)
+{
+	return settings->sample || settings->branches == BRANCHES_HARDWARE;
+}
 
 #endif

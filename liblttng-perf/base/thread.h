@@ -9,6 +9,7 @@
 
 /* The layers that hang state on a thread, in the order in which they let go of it. */
 enum thread_user {
+	THREAD_BRANCHES,
 	THREAD_TRACER,
 	THREAD_COUNTERS,
 	THREAD_USERS
@@ -24,6 +25,7 @@ struct thread {
 	unsigned int walks; /* in progress: more than one under a signal handler */
 	void *traced;
 	void *forwarder;
+	void *branch_log;
 
 	struct cds_list_head unwatched_link;
 	unsigned int exit_rounds;

@@ -26,6 +26,14 @@ struct lttng_perf_context *context_new(enum read_method method)
 	return context;
 }
 
+int context_find(const struct lttng_perf_context *context, const char *name)
+{
+	for (unsigned int i = 0; i < context->count; i++)
+		if (!strcmp(context->fields[i].name, name))
+			return (int)i;
+	return -1;
+}
+
 static int add_one(struct lttng_perf_context *context, const char *name, struct text *problems)
 {
 	struct counter_field field;
@@ -33,9 +41,8 @@ static int add_one(struct lttng_perf_context *context, const char *name, struct 
 
 	if (error)
 		return error;
-	for (unsigned int i = 0; i < context->count; i++)
-		if (!strcmp(context->fields[i].name, field.name))
-			return -EEXIST;
+	if (context_find(context, field.name) >= 0)
+		return -EEXIST;
 	if (context->count == COUNTERS_MAX) {
 		text_printf(problems, "more than %d counters; leave out '%s' and those after it\n",
 			    COUNTERS_MAX, field.name);

@@ -38,4 +38,7 @@ void context_add_for_trace(struct lttng_perf_context *context, const char *list,
 
 void context_free(struct lttng_perf_context *context);
 
+/* The index of the counter with this usual name, or -1. */
+int context_find(const struct lttng_perf_context *context, const char *name);
+
 #endif

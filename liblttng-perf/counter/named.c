@@ -39,14 +39,13 @@ static const struct spelling *find(const char *name)
 static bool locate_in(struct lttng_perf_context *context, const char *name,
 		      struct spelling *spelling)
 {
-	for (unsigned int i = 0; context && i < context->count; i++) {
-		if (!strcmp(context->fields[i].name, name)) {
-			spelling->context = context;
-			spelling->index = i;
-			return true;
-		}
+	int index = context ? context_find(context, name) : -1;
+
+	if (index >= 0) {
+		spelling->context = context;
+		spelling->index = (unsigned int)index;
 	}
-	return false;
+	return index >= 0;
 }
 
 static void set_up(const struct counter_field *field, struct spelling *spelling)

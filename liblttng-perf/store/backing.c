@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
 
 #include "base/sys.h"
 
@@ -20,4 +22,23 @@ int file_back_for_mapping(int fd, uint64_t size)
 		sys(SYS_ioctl, fd, FS_IOC_SETFLAGS, &flags);
 	}
 	return -posix_fallocate64(fd, 0, (off64_t)size);
+}
+
+size_t read_at(int fd, void *buffer, size_t size, uint64_t offset)
+{
+	size_t done = 0;
+	long got;
+
+	while (done < size &&
+	       (got = sys(SYS_preadv, fd, &((struct iovec){ (char *)buffer + done, size - done }),
+			  1, offset + done, (offset + done) >> 32)) > 0)
+		done += (size_t)got;
+	return done;
+}
+
+uint64_t file_size(int fd)
+{
+	struct statx status;
+
+	return sys(SYS_statx, fd, "", AT_EMPTY_PATH, STATX_SIZE, &status) ? 0 : status.stx_size;
 }

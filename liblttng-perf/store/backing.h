@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Disk space for a file that is written through a mapping. */
+/* Files' sizes, contents and disk space, by raw system calls. */
 #ifndef STORE_BACKING_H
 #define STORE_BACKING_H
 
@@ -10,5 +10,9 @@
  * Needs a shield. Returns 0 or a negative errno.
  */
 int file_back_for_mapping(int fd, uint64_t size);
+
+/* Reads until size bytes or the end of the file, and returns how many. */
+size_t read_at(int fd, void *buffer, size_t size, uint64_t offset);
+uint64_t file_size(int fd);
 
 #endif

@@ -28,6 +28,7 @@ enum event_id {
 	EVENT_CALIBRATION,
 	EVENT_JUMP,
 	EVENT_THREAD_NAME,
+	EVENT_SUSPENSION,
 	EVENT_COUNT
 };
 
@@ -86,8 +87,15 @@ static const struct event_type {
 	[EVENT_JUMP] = { .name = "jump" },
 	/* Only in LTTng's traces. Ours have the names in their packets and metadata. */
 	[EVENT_THREAD_NAME] = { .name = "thread_name", .strings = { "name", "program" } },
+	/* With unbalanced, spans have begun or ended unseen, so the open ones no longer match. */
+	[EVENT_SUSPENSION] = { .name = "suspension",
+		{ { "state", NUMBER_U16 }, { "unbalanced", NUMBER_U16 } } },
 	/* clang-format on */
 };
+
+/* Bits of a suspension's state. */
+#define SUSPENDED_THREAD 1U
+#define SUSPENDED_PROCESS 2U
 
 struct event {
 	enum event_id id;
@@ -105,6 +113,12 @@ INLINE bool event_is_programs(enum event_id id)
 INLINE uint64_t frame_tag(uintptr_t stack_pointer)
 {
 	return (uint16_t)(stack_pointer >> 4);
+}
+
+/* Whether a new frame is no deeper than an old one. One much further off is on another stack. */
+INLINE bool frame_tag_is_left(uint16_t old, uint16_t new)
+{
+	return (uint16_t)(new - old) < 2048;
 }
 
 #endif

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/sys.h"
 #include "store/ring_file.h"
+#include "store/branches.h"
 
 #define OWN_NAME_SIZE (FILE_NAME_PART_MAX + 24)
 /* Folders with one program name and pid: from exec, pid reuse, or runs into the same output. */
@@ -236,6 +237,11 @@ unsigned int folder_next_stream(void)
 	return folder.streams++;
 }
 
+unsigned int folder_file_count(void)
+{
+	return load_relaxed(&folder.streams);
+}
+
 uint64_t folder_spend(uint64_t needed, uint64_t wanted)
 {
 	uint64_t left = load_relaxed(&folder.budget), taken;
@@ -294,6 +300,8 @@ void folder_hand_over(uid_t user)
 	for (unsigned int stream = 0; stream < folder.streams; stream++) {
 		give(folder.own.fd, RING_PREFIX, stream, user);
 		give(folder.own.fd, STREAM_PREFIX, stream, user);
+		give(folder.own.fd, SUMMARY_PREFIX, stream, user);
+		give(folder.own.fd, BRANCHES_PREFIX, stream, user);
 	}
 	sys(SYS_fchownat, folder.own.fd, METADATA_NAME, user, -1, AT_SYMLINK_NOFOLLOW);
 	make_nursery(user);

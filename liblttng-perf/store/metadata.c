@@ -83,6 +83,12 @@ void metadata_begin(const struct trace_description *trace, struct text *out)
 
 static void end_environment(const struct trace_description *trace, struct text *out)
 {
+	text_printf(out, "\tmode");
+	add_quoted(out, trace->mode);
+	text_printf(out, "\tfilter");
+	add_quoted(out, trace->filter);
+	text_printf(out, "\tbranches");
+	add_quoted(out, trace->branches);
 	text_printf(out, "\tcounter_count = %u;\n", trace->layout->count);
 	for (unsigned int i = 0; i < trace->layout->count; i++) {
 		text_printf(out, "\tcounter_%u_width = %d;\n\tcounter_%u_name", i,

@@ -18,6 +18,7 @@ struct trace_description {
 	int64_t realtime_offset; /* CLOCK_REALTIME less CLOCK_MONOTONIC */
 	const struct counter_layout *layout;
 	const char *counter_names[LAYOUT_COUNTERS_MAX];
+	const char *mode, *filter, *branches;
 };
 
 void metadata_write(const struct trace_description *trace, struct text *out);

@@ -18,6 +18,11 @@
 
 #define NO_POSITION UINT64_MAX
 
+struct mapped_file {
+	char name[24];
+	struct file_identity identity;
+};
+
 struct ring {
 	uintptr_t writer; /* the outermost writer's claim: see nest.h */
 	uint64_t reserve;
@@ -47,10 +52,11 @@ struct ring {
 	uint64_t paid_until; /* the size cap has been charged up to this position */
 	uint64_t retry_at; /* after a failed drain */
 	bool may_grow;
+	bool is_queue; /* it has no file, and its writer empties it */
 	bool announced;
 	bool process_ending;
 	unsigned int number;
-	struct file_identity ring_identity;
+	struct mapped_file backing;
 	struct file_identity stream_identity;
 	struct cds_list_head link;
 };

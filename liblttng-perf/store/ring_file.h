@@ -69,6 +69,7 @@ struct ring_file {
 	_Alignas(64) uint64_t closed;
 	_Alignas(64) uint64_t drained;
 	struct ring_packet packets[RING_PACKETS];
+	uint32_t overwrites; /* flight mode: packets are dropped, not drained */
 };
 
 _Static_assert(sizeof(struct ring_file) <= RING_DATA_OFFSET, "the header overlaps the data");

@@ -8,6 +8,12 @@
 #define SESSION_NAME ".session"
 #define SESSION_FILE_SIZE 4096
 
+enum steering {
+	STEERING_NONE,
+	STEERING_SUSPENDED,
+	STEERING_RESUMED
+};
+
 struct session {
 	uint32_t
 		recorder; /* 1 while a recorder listens. If it dies, rings drain themselves late. */
@@ -17,6 +23,7 @@ struct session {
 	uint64_t lost; /* events of threads that could get no ring */
 	int32_t sampler, sampled_pid; /* or 0 */
 	uint32_t requests, answered; /* futexes: the sampler is to write all that it has, and has */
+	uint32_t steering;
 };
 
 void session_ring_doorbell(struct session *session);
@@ -29,5 +36,11 @@ void session_answer(struct session *session, uint32_t requests);
 
 /* Has a sampler that is running bring the trace up to date. It waits a few seconds at most. */
 void session_await_samplers(struct session *session);
+
+/* The first process decides, so that a later one does not undo a resume. */
+INLINE void session_start_suspended(struct session *session)
+{
+	compare_swap(&session->steering, &(uint32_t){ STEERING_NONE }, STEERING_SUSPENDED);
+}
 
 #endif

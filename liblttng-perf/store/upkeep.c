@@ -74,7 +74,7 @@ static void grow(struct ring *ring)
 
 bool ring_assign(struct ring *ring, pid_t tid, uint64_t now)
 {
-	if (!folder_spend(CLOSING_ALLOWANCE, 0)) {
+	if (!ring->file->overwrites && !folder_spend(CLOSING_ALLOWANCE, 0)) {
 		folder_warn(ERROR_OVER_CAP);
 		return false;
 	}
@@ -115,11 +115,26 @@ static bool recorder_drains(struct ring *ring)
 	return false;
 }
 
+/* Frees a quarter of the ring, and room for more packets, at the cost of the oldest. */
+static void overwrite_oldest(struct ring *ring)
+{
+	struct ring_file *file = ring->file;
+
+	while (waiting_packets(ring) &&
+	       (waiting_packets(ring) >= CLOSED_PACKETS_MAX - 1 ||
+		ring->reserve - ring_file_tail(file) > ring_size(ring) / 4 * 3))
+		store_relaxed(&file->drained, file->drained + 1);
+	/* Before any record goes over them: pairs with the second look in ring_copy_new(). */
+	__atomic_add_fetch(&file->drained, 0, __ATOMIC_SEQ_CST);
+}
+
 static bool drain(struct ring *ring, char *bounce)
 {
 	int error;
 
-	if (!waiting_packets(ring))
+	if (ring->file->overwrites)
+		overwrite_oldest(ring);
+	if (!waiting_packets(ring) || ring->file->overwrites || ring->is_queue)
 		return true;
 	/* The process is about to end, and would cut our write short. If it does not, go on. */
 	if (ring->process_ending)
@@ -149,7 +164,9 @@ static bool close_packet(struct ring *ring, uint64_t end, uint64_t time, uint64_
 static uint64_t packet_end(struct ring *ring)
 {
 	const struct ring_packet *open = open_packet(ring);
-	uint64_t size = ring_size(ring) / (folder_has_recorder() ? 4 : 2);
+	uint64_t size = ring_size(ring) / (ring->file->overwrites  ? 8
+					   : folder_has_recorder() ? 4
+								   : 2);
 	/*
 	 * The records that cross the watermark and announce the upkeep should end in the padding.
 	 */
@@ -216,7 +233,7 @@ bool ring_upkeep_due(struct ring *ring, uint64_t now)
 	uint64_t head = load_relaxed(&ring->file->head);
 
 	/* Paying here keeps the lock's system calls inside the tracer's own time. */
-	return now >= load_relaxed(&ring->retry_at) &&
+	return !ring->is_queue && now >= load_relaxed(&ring->retry_at) &&
 	       (head >= packet_end(ring) ||
 		(head + CLOSING_ROOM > load_relaxed(&ring->paid_until) &&
 		 folder_budget() > PAYMENT));
@@ -236,7 +253,7 @@ void ring_upkeep(struct ring *ring)
 		bool closed = close_packet(ring, file->head, file->time, file->head);
 
 		/* If the recorder is this far behind, do its work rather than wait for it. */
-		if (!closed || !folder_has_recorder() ||
+		if (!closed || !folder_has_recorder() || file->overwrites ||
 		    room_end(ring) - file->head <= ring_size(ring) / 4) {
 			drain(ring, NULL);
 		} else {

@@ -10,6 +10,10 @@
 #include "tracer/thread.h"
 #include "tracer/write.h"
 #include "tracer/forward.h"
+#include "digest/spans.h"
+#include "tracer/digesting.h"
+#include "tracer/suspension.h"
+#include "tracer/notices.h"
 
 #define CALIBRATION_EVENTS 12
 
@@ -41,17 +45,28 @@ static void announce_objects(struct writer *writer, const struct event *event)
 
 static NOINLINE void do_upkeep(struct writer *writer)
 {
+	struct traced_thread *thread = writer->thread;
 	struct shield shield;
 
 	writer_begin_own_work(writer, &shield);
 	writer_refresh_name(writer);
-	ring_upkeep(writer->thread->ring);
+	if (!thread->digest)
+		ring_upkeep(thread->ring);
+	/* Any packet may come to be the oldest, so each says anew what its events need. */
+	if (thread->ring->file->overwrites) {
+		thread->ring->continues_at = NO_POSITION;
+		thread->objects.added = 0;
+		thread->objects.hot[0].size = thread->objects.hot[1].size = 0;
+		flag_all_statuses(thread->fields);
+	}
 	writer_end_own_work(writer, &shield);
 }
 
 /* NOLINTBEGIN(misc-no-recursion): calibration events take the probes' path, and start no more. */
 void emit_calibration(struct traced_thread *thread)
 {
+	if (thread->digest)
+		return;
 	thread->calibrations_left--;
 	for (uint64_t remaining = CALIBRATION_EVENTS; remaining--;)
 		emit(&(struct event){ .id = EVENT_CALIBRATION, { remaining } });
@@ -63,21 +78,33 @@ static void write_event(struct traced_thread *thread, const struct event *event,
 	struct writer writer;
 	bool upkeep;
 
-	writer_open(&writer, thread, THIS_FRAME(), false);
+	writer_open(&writer, thread, THIS_FRAME(), thread->given);
+	writer.closing = thread->given && event->id <= EVENT_THREAD_END;
 	announce_objects(&writer, event);
 	if (!writer_write(&writer, event) && !own)
 		ring_lose(thread->ring);
-	upkeep = writer.outermost && ring_upkeep_due(thread->ring, writer.time);
+	upkeep = writer.outermost &&
+		 (thread->digest ? digesting_name_due(thread->digesting, writer.time)
+				 : ring_upkeep_due(thread->ring, writer.time));
 	if (upkeep)
 		do_upkeep(&writer);
+	if (thread->digest && writer.outermost &&
+	    thread->ring->reserve != thread->digesting->folded)
+		digesting_fold(thread);
 	if (alone)
 		quick_path_allow(&writer);
 	writer_close(&writer);
 
-	if (unlikely(thread->flushes_each_event))
+	if (unlikely(thread->flushes_each_event) && !thread->digest)
 		ring_flush(thread->ring, FLUSH_BY_WRITER);
 	else if (upkeep && !own && thread->calibrations_left)
 		emit_calibration(thread);
+}
+
+void emit_given(struct traced_thread *out, const struct event *event, const struct sample *sample)
+{
+	out->given = sample;
+	write_event(out, event, false);
 }
 
 /* An allocator may call these while it sets itself up, when nothing else may run. */
@@ -86,8 +113,8 @@ static bool may_start_tracer(enum span_kind kind)
 	return kind != KIND_MEMORY && kind != KIND_LOCK;
 }
 
-void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t third,
-		 const char *text, size_t text_length)
+static NOINLINE void emit_in_full(enum event_id id, uint64_t first, uint64_t second, uint64_t third,
+				  const char *text, size_t text_length)
 {
 	const struct event *event =
 		&(struct event){ id, { first, second, third }, text, text_length };
@@ -109,6 +136,9 @@ void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t thi
 	if (sharing == SHARED_AS_GUEST || (event_is_programs(id) && !kind_is_traced(kind)))
 		return;
 
+	if (event_is_programs(id) && unlikely(suspension_state() | suspension.announced) &&
+	    suspension_drops(id))
+		return;
 	if (tracer_forwards()) {
 		forward_event(event, kind);
 		return;
@@ -123,6 +153,86 @@ void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t thi
 		write_event(thread, event, sharing == NOT_SHARED);
 	else
 		add_relaxed(&folder_session->lost, 1);
+}
+
+static NOINLINE void finish_digesting_slowly(struct traced_thread *thread)
+{
+	uint64_t faults =
+		faults_at(load_relaxed(thread->quick.fault_head_now) - thread->quick.fault_head);
+
+	if (thread == traced_thread_self() &&
+	    (thread->digest->worked || thread->ring->reserve != thread->digesting->folded ||
+	     faults <= OWN_FAULTS_MAX)) {
+		thread->digest->worked = false;
+		write_event(thread, &(struct event){ .id = EVENT_TRACER_END }, true);
+	}
+}
+
+/* As emit_quickly(), but straight into the digest. */
+INLINE bool digest_quickly(struct traced_thread *thread, const struct event *event)
+{
+	const struct quick_path *quick = &thread->quick;
+	struct digest *digest = thread->digest;
+	struct ring *queue = thread->ring;
+	uint64_t folded, now;
+	bool steady;
+
+	store_relaxed(&queue->writer, THIS_FRAME());
+	signal_fence();
+	folded = thread->digesting->folded;
+	steady = load_relaxed(quick->fault_head_now) == quick->fault_head &&
+		 objects_are_announced(thread, event) && anchor_time(&quick->anchor, &now);
+	/* After the clock: a switch or a signal handler's event must not come before that time. */
+	signal_fence();
+	if (unlikely(!steady || load_relaxed(quick->switch_head_now) != quick->switch_head ||
+		     load_relaxed(&queue->reserve) != folded)) {
+		ring_let_go(queue, folded);
+		return false;
+	}
+	digest_steady_time(digest, now);
+	digest_span_event(digest, event);
+	if (unlikely(!ring_let_go(queue, folded) || digest->worked ||
+		     load_relaxed(quick->fault_head_now) != quick->fault_head))
+		finish_digesting_slowly(thread);
+	return true;
+}
+
+#define DIGEST(id)                                                                               \
+	case id:                                                                                 \
+		if (digest_quickly(                                                              \
+			    thread,                                                              \
+			    &(struct event){ id, { first, second, third }, text, text_length })) \
+			return;                                                                  \
+		break
+
+static NOINLINE void emit_through_digest(enum event_id id, uint64_t first, uint64_t second,
+					 uint64_t third, const char *text, size_t text_length)
+{
+	struct traced_thread *thread = traced_self;
+
+	switch (id) {
+		DIGEST(EVENT_FUNCTION_ENTRY);
+		DIGEST(EVENT_FUNCTION_EXIT);
+		DIGEST(EVENT_REGION_BEGIN);
+		DIGEST(EVENT_REGION_END);
+		DIGEST(EVENT_CALL_ENTRY);
+		DIGEST(EVENT_CALL_EXIT);
+	default:
+		break;
+	}
+	emit_in_full(id, first, second, third, text, text_length);
+}
+
+void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t third,
+		 const char *text, size_t text_length)
+{
+	const struct traced_thread *thread = traced_self;
+
+	if (thread && thread->quick.digest_epoch == load_relaxed(thread->quick.epoch_now) &&
+	    !load_relaxed(&thread->ring->writer))
+		emit_through_digest(id, first, second, third, text, text_length);
+	else
+		emit_in_full(id, first, second, third, text, text_length);
 }
 
 void emit_finish_slowly(struct traced_thread *thread, bool committed, uint64_t end)

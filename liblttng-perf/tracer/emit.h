@@ -13,6 +13,9 @@
 void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t third,
 		 const char *text, size_t text_length);
 void emit_calibration(struct traced_thread *thread);
+
+/* Writes what a digest passes on, with counters that were read earlier. */
+void emit_given(struct traced_thread *out, const struct event *event, const struct sample *sample);
 /* After a quick record that a signal handler interrupted, or that faulted on the ring's page. */
 void emit_finish_slowly(struct traced_thread *thread, bool committed, uint64_t end);
 

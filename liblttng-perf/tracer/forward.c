@@ -120,7 +120,7 @@ static NOINLINE void repeat_notices(struct forwarder *self)
 {
 	send_bare(self, EVENT_TRACER_BEGIN);
 	memset(&self->objects, 0, sizeof(self->objects));
-	self->fields->status_changes = (uint32_t)(((uint64_t)1 << self->fields->count) - 1);
+	flag_all_statuses(self->fields);
 	send_name(self);
 	self->events_until_repeat = REPEAT_AFTER_EVENTS;
 	self->repeat_at = self->time + REPEAT_AFTER_TIME;

@@ -13,6 +13,9 @@
 #include "tracer/thread.h"
 #include "tracer/forward.h"
 #include "tracer/sampling.h"
+#include "tracer/branches.h"
+#include "tracer/digesting.h"
+#include "base/sys.h"
 
 /* A child that execs this soon after its fork, with no event, is traced only from the exec on. */
 #define BRIEF_CHILD (5 * MILLISECOND)
@@ -54,15 +57,17 @@ static void write_out(bool exiting)
 		self = traced_thread_attach();
 	if (self)
 		write_ends(self, exiting);
+	if (tracer.settings.mode == MODE_FLIGHT)
+		return;
 	/* The others keep their ring files, for the events that they emit until the very end. */
 	cds_list_for_each_entry(thread, &tracer.threads, link)
-		if (!self || thread != self)
-			ring_flush(thread->ring, exiting ? FLUSH_AT_EXIT : FLUSH_BY_OTHER);
+		if (thread != self && thread->store)
+			ring_flush(thread->store, exiting ? FLUSH_AT_EXIT : FLUSH_BY_OTHER);
 	cds_list_for_each_entry(ring, &tracer.stuck_rings, link)
 		ring_flush(ring, FLUSH_BY_WRITER);
-	if (self && ring_flush(self->ring, FLUSH_BY_WRITER) && exiting) {
-		self->flushes_each_event = true;
-		ring_unlink(self->ring);
+	if (self && self->store && ring_flush(self->store, FLUSH_BY_WRITER) && exiting) {
+		(self->digest ? self->digesting->out : self)->flushes_each_event = true;
+		ring_unlink(self->store);
 	}
 	if (exiting) {
 		cds_list_for_each_entry(ring, &tracer.idle_rings, link)
@@ -119,8 +124,11 @@ void lttng_perf_private_in_fork_child(void)
 	 * If a signal handler forked, the code that it interrupted may be reading or writing these.
 	 */
 	thread_list_after_fork();
-	if (inherited)
-		ring_fill_hole(inherited->ring);
+	if (inherited && inherited->store)
+		ring_fill_hole(inherited->store);
+	else if (inherited)
+		sys_fill_hole(inherited->digest->heap.base, SUMMARY_SIZE_MAX);
+	branches_after_fork();
 	traced_self = NULL;
 	if (tracer_is_on() && !tracer_forwards())
 		traced_thread_begin_early();
@@ -139,7 +147,7 @@ void lttng_perf_private_perf_events_enabled(bool enabled)
 {
 	thread_list_set_disabled(!enabled);
 	if (traced_self)
-		traced_self->quick.epoch = QUICK_PATH_OFF;
+		quick_path_forbid(traced_self);
 }
 
 void lttng_perf_private_before_user_change(uid_t user)

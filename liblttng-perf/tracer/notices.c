@@ -43,3 +43,8 @@ bool end_notice(struct end_notice *notice, struct thread_fields *other, struct s
 					strlen(notice->name) };
 	return true;
 }
+
+void flag_all_statuses(struct thread_fields *fields)
+{
+	store_relaxed(&fields->status_changes, (uint32_t)(((uint64_t)1 << fields->count) - 1));
+}

@@ -69,4 +69,7 @@ EXPORTED void lttng_perf_private_unloading(int change);
 EXPORTED __attribute__((weak)) void lttng_perf_add_on_resolve(void);
 extern EXPORTED __attribute__((weak)) const bool lttng_perf_add_on_ust;
 
+/* Whether known branches come out as they should. It is for `doctor` too. */
+EXPORTED bool lttng_perf_private_test_software_branches(void);
+
 #endif

@@ -11,6 +11,8 @@
 #include "base/sys.h"
 #include "store/folder.h"
 #include "tracer/private.h"
+#include "tracer/branches.h"
+#include "tracer/digesting.h"
 
 #define PROBLEMS_SIZE 2048
 
@@ -46,6 +48,27 @@ void tracer_warn_once_per_run(const char *lines)
 	told_children = true;
 }
 
+/* Copies, because servers overwrite their environment to change their titles. */
+static void keep_filters(void)
+{
+	static const enum setting_id filters[] = { SETTING_KEEP, SETTING_INCLUDE, SETTING_EXCLUDE,
+						   SETTING_DEPTH };
+	static char include[PATTERNS_SIZE_MAX + 1], exclude[PATTERNS_SIZE_MAX + 1];
+	struct settings *settings = &tracer.settings;
+	const bool applies[] = { settings->keep.count && settings->mode == MODE_STREAM,
+				 settings->include, settings->exclude, settings->depth };
+	struct text text = TEXT_IN(tracer.filter);
+
+	for (size_t i = 0; i < ARRAY_SIZE(filters); i++)
+		if (applies[i])
+			text_printf(&text, "%s%s %s", text.length ? "; " : "",
+				    setting_table[filters[i]].flag, setting_value(filters[i]));
+	if (settings->include)
+		settings->include = memcpy(include, settings->include, strlen(settings->include));
+	if (settings->exclude)
+		settings->exclude = memcpy(exclude, settings->exclude, strlen(settings->exclude));
+}
+
 static bool configure(void)
 {
 	/* Not on the stack, which may be a small one. This runs once. */
@@ -62,6 +85,12 @@ static bool configure(void)
 		return false;
 	context_add_for_trace(tracer.context, tracer.settings.counters, &counter_problems);
 	text_add_lines(&problems, setting_table[SETTING_COUNTERS].variable, counter_lines);
+	counter_problems = TEXT_IN(counter_lines);
+	if (tracer.settings.mode != MODE_LTTNG)
+		digesting_configure(&counter_problems);
+	text_add_lines(&problems, setting_table[SETTING_KEEP].variable, counter_lines);
+	branches_configure(&problems);
+	keep_filters();
 	text_disarm(&problems);
 	tracer_warn_once_per_run(problem_lines);
 
@@ -79,6 +108,8 @@ static bool configure(void)
 	if (!tracer.settings.output || strcmp(output, tracer.settings.output) != 0)
 		environment_set(setting_table[SETTING_OUTPUT].variable, output);
 	folder_start_output(output, tracer.settings.max_size);
+	if (tracer.settings.starts_suspended)
+		session_start_suspended(folder_session);
 	log_printf(LOG_DEBUG, "tracing process %d into %s", getpid(), output);
 	return true;
 }
@@ -117,13 +148,19 @@ void tracer_enter_process(void)
 	CDS_INIT_LIST_HEAD(&tracer.threads);
 	CDS_INIT_LIST_HEAD(&tracer.idle_rings);
 	CDS_INIT_LIST_HEAD(&tracer.stuck_rings);
+	CDS_INIT_LIST_HEAD(&tracer.idle_digestings);
 
 	sys(SYS_uname, &host);
-	description = (struct trace_description){ .host = host.nodename,
-						  .program = tracer.program,
-						  .pid = getpid(),
-						  .realtime_offset = clock_realtime_offset(),
-						  .layout = &tracer.layout };
+	description =
+		(struct trace_description){ .host = host.nodename,
+					    .program = tracer.program,
+					    .pid = getpid(),
+					    .realtime_offset = clock_realtime_offset(),
+					    .layout = &tracer.layout,
+					    .mode = mode_names[tracer.settings.mode],
+					    .filter = tracer.filter,
+					    .branches =
+						    branch_method_names[tracer.settings.branches] };
 	for (unsigned int i = 0; i < tracer.layout.count; i++)
 		description.counter_names[i] = tracer.context->fields[i].name;
 	folder_start_process(&description);

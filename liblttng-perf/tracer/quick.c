@@ -2,6 +2,7 @@
 #include "tracer/quick.h"
 
 #include "store/upkeep.h"
+#include "tracer/suspension.h"
 
 static const uint64_t never_changes;
 
@@ -20,7 +21,7 @@ void quick_path_prepare(struct traced_thread *thread)
 	unsigned int size = COMPACT_HEADER_SIZE, fault_rings = 0;
 	unsigned char prefix[QUICK_PREFIX_MAX] = { 0 };
 
-	quick->epoch = QUICK_PATH_OFF;
+	quick_path_forbid(thread);
 	quick->epoch_now = &process_page->epoch;
 	quick->fault_head_now = quick->switch_head_now = &never_changes;
 	if (fields->switches.mapping.page)
@@ -68,5 +69,9 @@ void quick_path_allow(const struct writer *writer)
 	lap_start = ring->continues_at & ~load_relaxed(&ring->mask);
 	quick->lap_origin = (uintptr_t)ring->data - lap_start;
 	quick->limit = ring_quick_limit(ring);
-	quick->epoch = writer->epoch;
+	*(thread->digest ? &quick->digest_epoch : &quick->epoch) = writer->epoch;
+	/* After that, in case a signal handler has just suspended the thread. */
+	signal_fence();
+	if (suspension_state() || suspension.announced)
+		quick_path_forbid(thread);
 }

@@ -98,7 +98,7 @@ void sampling_start(void)
 	struct text path = TEXT_IN(command), pid = TEXT_IN(number);
 	int error;
 
-	if (!tracer.settings.sample || !output)
+	if (!settings_need_sampler(&tracer.settings) || !output)
 		return;
 	text_printf(&pid, "%d", getpid());
 	if (sampled && !strcmp(sampled, output))

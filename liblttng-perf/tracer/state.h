@@ -7,6 +7,7 @@
 #include "store/record.h"
 #include "store/ring.h"
 #include "tracer/objects.h"
+#include "digest/digest.h"
 
 _Static_assert(COUNTERS_MAX == LAYOUT_COUNTERS_MAX, "a sample holds one value per counter");
 _Static_assert(LTTNG_PERF_UNAVAILABLE == NOT_MEASURED, "values are stored as they are read");
@@ -31,6 +32,7 @@ struct quick_path {
 	uint64_t switch_head;
 	const uint64_t *switch_head_now;
 	uint64_t limit;
+	uint64_t digest_epoch; /* in place of the first, for a thread with a digest */
 
 	uint64_t lap_origin; /* the address of position 0, as of this lap of the ring */
 	struct clock_anchor anchor; /* a copy, which signal handlers leave alone */
@@ -44,6 +46,8 @@ struct quick_path {
 struct traced_thread {
 	struct quick_path quick;
 	struct ring *ring;
+	struct digest *digest; /* these two are NULL unless events go through one */
+	struct digesting *digesting;
 	struct object_cache objects;
 
 	/* The last outermost record's. Quick records move only the time. */
@@ -53,6 +57,12 @@ struct traced_thread {
 
 	struct thread *thread;
 	struct thread_fields *fields;
+	struct ring *store; /* the ring that has files: the one above, another, or none */
+	/* For the writer of what a digest passes on: whose events they are, and the one at hand's.
+	 */
+	struct traced_thread *source;
+	const struct sample *given;
+	bool worked;
 	unsigned int calibrations_left;
 	bool flushes_each_event; /* it has called exit, and its ring has no file any more */
 	struct cds_list_head link;
@@ -63,17 +73,25 @@ struct tracer {
 	struct lttng_perf_context *context;
 	struct counter_layout layout;
 	char program[64];
+	char filter[1024]; /* for the metadata */
+	struct digest_rules rules;
 
 	/* The rest starts afresh in a forked child, and is under the process lock. */
 	uint64_t generation;
 	struct cds_list_head threads;
 	struct cds_list_head idle_rings; /* drained, and ready for the next thread */
 	struct cds_list_head stuck_rings; /* could not be drained; left for recovery */
+	struct cds_list_head idle_digestings;
 	bool exited;
 };
 
 extern struct tracer tracer;
 /* May be a parent's, in a forked child: the quick path's epoch catches that. */
 extern THREAD_LOCAL struct traced_thread *traced_self;
+
+INLINE void quick_path_forbid(struct traced_thread *thread)
+{
+	thread->quick.epoch = thread->quick.digest_epoch = QUICK_PATH_OFF;
+}
 
 #endif

@@ -15,6 +15,7 @@
 #include "tracer/quick.h"
 #include "tracer/notices.h"
 #include "tracer/forward.h"
+#include "tracer/digesting.h"
 
 /* The first of a thread's upkeeps come before its clock has settled, so measure at several. */
 #define CALIBRATIONS 3
@@ -50,7 +51,7 @@ void lttng_perf_private_before_shared_child(bool for_good)
 	sharing.generation = process_generation();
 	sharing.host = sys_gettid();
 	if (traced_self)
-		traced_self->quick.epoch = QUICK_PATH_OFF;
+		quick_path_forbid(traced_self);
 }
 
 enum memory_sharing thread_memory_sharing(void)
@@ -89,6 +90,7 @@ void traced_thread_write_other_end(struct writer *writer, struct traced_thread *
 static void release(struct thread *record, bool self)
 {
 	struct traced_thread *thread = record->traced;
+	struct ring *store = thread ? thread->store : NULL;
 	struct shield shield;
 	struct writer writer;
 	bool drained;
@@ -103,12 +105,13 @@ static void release(struct thread *record, bool self)
 		traced_self = NULL;
 	}
 	/* A thread that vanished in mid-record leaves a ring that only recovery can read. */
-	drained = ring_flush(thread->ring, FLUSH_BY_WRITER) && !thread->ring->writer;
-
+	drained = store && ring_flush(store, FLUSH_BY_WRITER) && !store->writer;
 	process_lock(&shield);
 	record->traced = NULL;
 	cds_list_del(&thread->link);
-	cds_list_add(&thread->ring->link, drained ? &tracer.idle_rings : &tracer.stuck_rings);
+	if (store)
+		cds_list_add(&store->link, drained ? &tracer.idle_rings : &tracer.stuck_rings);
+	digesting_detach(thread);
 	arena_free(thread, sizeof(*thread));
 	process_unlock(&shield);
 }
@@ -118,7 +121,7 @@ static struct ring *take_ring(pid_t tid, uint64_t since)
 	struct ring *ring;
 
 	if (cds_list_empty(&tracer.idle_rings)) {
-		ring = ring_create(tracer.settings.buffer);
+		ring = ring_create(tracer.settings.buffer, tracer.settings.mode == MODE_FLIGHT);
 		if (!ring)
 			return NULL;
 		cds_list_add(&ring->link, &tracer.idle_rings);
@@ -157,7 +160,8 @@ static void write_start(struct traced_thread *thread, const struct sample *until
 	struct writer writer;
 
 	writer_open(&writer, thread, THIS_FRAME(), true);
-	writer_refresh_name(&writer);
+	if (thread->store)
+		writer_refresh_name(&writer);
 	writer.closing = true;
 	if (until) {
 		writer_write_sample(&writer, &start, &early.sample);
@@ -172,6 +176,8 @@ static void write_start(struct traced_thread *thread, const struct sample *until
 	}
 	writer.closing = false;
 	/* This brings out the counters' statuses, and leaves the time so far to the tracer. */
+	if (!thread->store)
+		writer_refresh_name(&writer); /* now that its summary has a place for it */
 	writer_write(&writer, &(struct event){ .id = EVENT_TRACER_END });
 	writer_close(&writer);
 }
@@ -194,11 +200,17 @@ static struct traced_thread *attach(const struct sample *until)
 
 	if (!thread)
 		return NULL;
-	thread->ring = take_ring(record->tid, until ? early.sample.time : clock_monotonic());
+	if (tracer.settings.mode != MODE_SUMMARY)
+		thread->ring = thread->store =
+			take_ring(record->tid, until ? early.sample.time : clock_monotonic());
+	if (tracer_digests() && (thread->store || tracer.settings.mode == MODE_SUMMARY) &&
+	    !digesting_attach(thread, thread->store))
+		thread->ring = NULL;
 	thread->fields = thread->ring ? open_fields() : NULL;
 	if (!thread->fields) {
-		if (thread->ring)
-			cds_list_add(&thread->ring->link, &tracer.idle_rings);
+		if (thread->store)
+			cds_list_add(&thread->store->link, &tracer.idle_rings);
+		digesting_detach(thread);
 		arena_free(thread, sizeof(*thread));
 		return NULL;
 	}

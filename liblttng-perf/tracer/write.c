@@ -5,6 +5,7 @@
 #include "kernel/fault_ring.h"
 #include "store/upkeep.h"
 #include "tracer/notices.h"
+#include "tracer/digesting.h"
 
 /* Storing a record takes tens of nanoseconds, and a page fault ten times that or more. */
 #define FAULT_TIME_MIN 400
@@ -33,7 +34,7 @@ void writer_open(struct writer *writer, struct traced_thread *thread, uintptr_t 
 
 	writer->epoch = objects_epoch(&thread->objects, writer->outermost);
 	if (writer->outermost)
-		thread->quick.epoch = QUICK_PATH_OFF;
+		quick_path_forbid(thread);
 }
 
 void writer_close(struct writer *writer)
@@ -160,6 +161,16 @@ static bool store_faulted(struct thread_fields *fields, const struct sample *sam
 	return fields->polls_faults && clock_now(&fields->clock) - read_at > FAULT_TIME_MIN;
 }
 
+static bool digest_has_worked(const struct writer *writer)
+{
+	struct digest *digest = writer->thread->digest;
+
+	if (!digest || !writer->outermost || !digest->worked)
+		return false;
+	digest->worked = false;
+	return true;
+}
+
 static bool write_once(struct writer *writer, const struct event *event, bool *faulted)
 {
 	struct traced_thread *thread = writer->thread;
@@ -176,7 +187,12 @@ static bool write_once(struct writer *writer, const struct event *event, bool *f
 			store_relaxed(&thread->ring->writer, writer->frame);
 		signal_fence();
 		reading.position = ring_position(thread->ring, writer->outermost);
-		moment = thread_fields_read(fields, reading.sample.values);
+		if (unlikely(thread->given)) {
+			reading.sample = *thread->given;
+			moment = (struct moment){ reading.sample.time };
+		} else {
+			moment = thread_fields_read(fields, reading.sample.values);
+		}
 		reading.sample.time = max_u64(moment.time, ring_latest_time(thread->ring));
 		writer->time = reading.sample.time;
 		reading.switch_head = moment.switch_head;
@@ -189,7 +205,10 @@ static bool write_once(struct writer *writer, const struct event *event, bool *f
 			outcome = store(writer, event, &reading);
 	} while (outcome == INTERRUPTED);
 
-	*faulted = outcome == STORED && store_faulted(fields, &reading.sample, read_at) &&
+	if (thread->digest && writer->outermost)
+		digesting_fold(thread);
+	*faulted = outcome == STORED &&
+		   (digest_has_worked(writer) || store_faulted(fields, &reading.sample, read_at)) &&
 		   load_relaxed(&thread->ring->reserve) == reading.position;
 	return outcome == STORED;
 }
@@ -216,6 +235,8 @@ void writer_write_sample(struct writer *writer, const struct event *event,
 	ring->continues_at = NO_POSITION;
 	store(writer, event, &reading);
 	ring->continues_at = NO_POSITION;
+	if (writer->thread->digest && writer->outermost)
+		digesting_fold(writer->thread);
 }
 
 void writer_refresh_name(const struct writer *writer)
@@ -223,7 +244,10 @@ void writer_refresh_name(const struct writer *writer)
 	char name[THREAD_NAME_SIZE] = "";
 
 	usage_thread_name(0, name);
-	ring_set_name(writer->thread->ring, name);
+	if (writer->thread->digest)
+		digesting_set_name(writer->thread, name);
+	else
+		ring_set_name(writer->thread->ring, name);
 }
 
 void writer_begin_own_work(struct writer *writer, struct shield *shield)
@@ -235,6 +259,7 @@ void writer_begin_own_work(struct writer *writer, struct shield *shield)
 void writer_end_own_work(struct writer *writer, const struct shield *shield)
 {
 	writer_write(writer, &(struct event){ .id = EVENT_TRACER_END });
+	writer->thread->worked = true;
 	shield_lower(shield);
 }
 

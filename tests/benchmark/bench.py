@@ -10,6 +10,7 @@ import os
 import pathlib
 import re
 import shutil
+import socket
 import statistics
 import subprocess
 import sys
@@ -163,6 +164,56 @@ def bench_lttng() -> None:
     show("  what three $app.perf contexts add", ours - plain, "ns")
     judge("  ours / stock", (ours - plain) / (stock - plain), "x", 0.1)
     show("function event, LTTNG_PERF_MODE=lttng", mode, "ns")
+
+
+def bench_modes() -> None:
+    function = (workload(), "function", CALLS)
+    stream, summary, flight, keep, exclude = medians(*(
+        printed(*function, env=preload(CORE, THREE, **settings)) for settings in (
+            {}, {"mode": "summary"}, {"mode": "flight"}, {"keep": "duration>1ms"},
+            {"exclude": "probe"})))
+    for name, cost in (("in summary mode", summary), ("in flight mode", flight),
+                       ("that no condition keeps", keep), ("that is excluded", exclude)):
+        show(f"function event {name}", cost, "ns")
+    judge("  summary / stream", summary / stream, "x", 1)
+    blocks = (str(build("benchmark/workload.c", "-fsanitize-coverage=trace-pc")), "blocks", CALLS)
+    on, off = medians(printed(*blocks, env=preload(branches="software")), printed(*blocks))
+    judge("software branches, a block", on, "ns", 5)
+    show("  when they are off", off, "ns")
+
+
+def redis(requests: int, env: dict[str, str] | None) -> tuple[float, int, int]:
+    """Requests a second, then the server's memory and its trace's size, in KiB."""
+    clear()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    server = subprocess.Popen(
+        ["taskset", "-c", "0", "env", *(f"{name}={value}" for name, value in (env or {}).items()),
+         "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""],
+        env=CLEAN_ENV, cwd=SCRATCH, stdout=subprocess.DEVNULL)
+    try:
+        while subprocess.run(["redis-cli", "-p", port, "ping"], capture_output=True).returncode:
+            time.sleep(0.05)
+        rate = run("taskset", "-c", 1, "redis-benchmark", "-h", "127.0.0.1", "-p", port, "-t",
+                   "get", "-n", requests, "--csv").splitlines()[-1].split('","')[1]
+        memory = re.search(r"VmRSS:\s+(\d+)", pathlib.Path(f"/proc/{server.pid}/status").read_text())
+        disk = sum(path.stat().st_size for path in TRACE.rglob("*") if path.is_file())
+        return float(rate), int(memory[1]) if memory else 0, disk // 1024
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def bench_redis() -> None:
+    envs = {mode: preload(LIBC, "", mode=mode) for mode in ("summary", "flight")}
+    plain, *traced = medians(*(lambda env=env: redis(100_000, env)[0]
+                               for env in (None, *envs.values())), rounds=15)
+    show("redis-server, untraced", plain / 1000, "k/s")
+    for (mode, env), rate in zip(envs.items(), traced):
+        (_, *less), (_, *more) = redis(100_000, env), redis(1_000_000, env)
+        judge(f"  throughput lost in {mode} mode", 100 - 100 * rate / plain, "%", 3)
+        judge("    memory, at ten times the requests", more[0] / less[0], "x", 1.02)
+        judge("    disk, at ten times the requests", more[1] / less[1], "x", 1)
 
 
 def bench_threads() -> None:

@@ -153,6 +153,12 @@ PLAIN double region_events(void)
 #endif
 }
 
+/* With -fsanitize-coverage=trace-pc: one block each, and one more for the loop. */
+PLAIN double blocks(void)
+{
+	return TIMED(5, (bare(), bare(), bare(), bare()));
+}
+
 #define PART(name, rounds)                                                           \
 	PLAIN __attribute__((aligned(64))) void name(void)                           \
 	{                                                                            \
@@ -186,6 +192,8 @@ __attribute__((no_instrument_function)) int main(int argc, char **argv)
 		cost = in_threads(argv[1][0] == 'o' ? 1 : 2);
 	else if (!strcmp(argv[1], "split"))
 		cost = TIMED(1, (three_parts(), one_part()));
+	else if (!strcmp(argv[1], "blocks"))
+		cost = blocks();
 	else if (!strcmp(argv[1], "fault"))
 		cost = page_faults();
 	else if (!strcmp(argv[1], "memory"))

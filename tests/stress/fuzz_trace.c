@@ -13,6 +13,7 @@
 #include "code/names.h"
 #include "read/trace.h"
 #include "view/view.h"
+#include "profile/branches.h"
 
 #define SEPARATOR "<next file>"
 
@@ -45,11 +46,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct text problems = TEXT_IN(lines);
 
 	write_files((const char *)data, (const char *)data + size);
+	profile->branches->shown = true;
 	if (trace_read(&(struct trace_request){ (char *[]){ (char *)"fuzzed", NULL } }, profile)) {
+		const struct view_options options = { .top = 5, .branches = true };
+
 		profile_name_code(profile);
 		profile_sort(profile, "p99", &problems);
-		view_table(profile, nowhere, 5);
-		view_json(profile, nowhere);
+		view_table(profile, nowhere, &options);
+		view_json(profile, nowhere, &options);
 		view_csv(profile, nowhere);
 	}
 	profile_free(profile);

@@ -43,8 +43,9 @@ def initrd():
     (foreign / "libstdc++.so").symlink_to("libstdc++.so.6")
     libraries = cross_build(
         "aarch64-linux-gnu", f"CLI_CFLAGS=-isystem {usr}/include/glib-2.0 -isystem "
-        f"{foreign}/glib-2.0/include -isystem {usr}/include/json-c", "CLI_LIBS="
-        f"-L{foreign} -Wl,-rpath-link,{foreign} -lglib-2.0 -ljson-c -ldw -lelf")
+        f"{foreign}/glib-2.0/include -isystem {usr}/include/json-c",
+        f"LDFLAGS=-Wl,-rpath-link,{foreign}",
+        f"CLI_LIBS=-L{foreign} -lglib-2.0 -ljson-c -ldw -lelf")
     for folder in ("bin", "lib", "proc", "sys"):
         (root / folder).mkdir(parents=True)
     shutil.copy(libraries / "../../cli/lttng-perf", root / "bin")

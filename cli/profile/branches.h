@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* The branches of a profile: how often each was taken, and each thread's or CPU's last ones. */
+#ifndef PROFILE_BRANCHES_H
+#define PROFILE_BRANCHES_H
+
+#include "profile/profile.h"
+
+struct branch {
+	const struct code_site *from, *to;
+	uint64_t count;
+	uint64_t judged, mispredicted; /* the first is how many have a known prediction */
+};
+
+struct branch_path {
+	const char *host, *name;
+	int pid, tid;
+	int cpu; /* or -1 for a thread's */
+	GArray *branches; /* oldest first */
+};
+
+struct branches {
+	const char *source; /* NULL if there are none */
+	const char *facility; /* for hardware */
+	bool shown;
+	uint64_t uncounted;
+	GHashTable *edges, *paths_by_owner;
+	GPtrArray *paths;
+};
+
+struct branches *branches_new(void);
+void branches_free(struct branches *branches);
+
+void branches_count(struct branches *branches, const struct branch *more);
+
+/* The second empties the owner's list, and returns that. */
+struct branch_path *branches_path(struct branches *branches, const struct branch_path *owner);
+GArray *branches_start_path(struct branches *branches, const struct branch_path *owner);
+
+/* Of struct branch, the most taken first. */
+GPtrArray *branches_hottest(const struct branches *branches);
+
+#endif

@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: MIT */
+#include "digest/passage.h"
+
+#include "digest/spans.h"
+
+static struct moment_held *moment_of(const struct digest *digest, struct summary_frame *frame)
+{
+	return (void *)&frame->gains[digest->rules->counters];
+}
+
+static bool holds_back(const struct digest *digest)
+{
+	const struct settings *settings = digest->rules->settings;
+
+	return settings->keep.count && settings->mode == MODE_STREAM;
+}
+
+static void put_at(const struct digest *digest, const struct event *event,
+		   const struct sample *sample)
+{
+	digest->rules->put(digest->passage->out, event, sample);
+}
+
+/* The tracer's work since the last event that was passed on is given as one stretch, just before.
+ */
+static void put(const struct digest *digest, const struct event *event, const struct sample *sample,
+		const struct sample *own, uint32_t breaks)
+{
+	struct passage *passage = digest->passage;
+	struct sample before = *sample;
+
+	if (breaks)
+		put_at(digest, &(struct event){ .id = EVENT_COUNTER_BREAK, { breaks } },
+		       &passage->written);
+	if (own->time != passage->own_written.time) {
+		before.time -= own->time - passage->own_written.time;
+		for (unsigned int i = 0; i < digest->rules->counters; i++)
+			if (before.values[i] != NOT_MEASURED)
+				before.values[i] -= own->values[i] - passage->own_written.values[i];
+		put_at(digest, &(struct event){ .id = EVENT_TRACER_BEGIN }, &before);
+		put_at(digest, &(struct event){ .id = EVENT_TRACER_END }, sample);
+		passage->own_written = *own;
+	}
+	put_at(digest, event, sample);
+	passage->written = *sample;
+}
+
+static void put_now(const struct digest *digest, const struct event *event)
+{
+	struct passage *passage = digest->passage;
+	struct sample now;
+
+	digest_sample(digest, &now);
+	put(digest, event, &now, &passage->own, passage->breaks);
+	passage->breaks = 0;
+}
+
+static void put_beginning(const struct digest *digest, struct summary_frame *frame)
+{
+	const struct summary_row *row = digest_row(digest, frame->row);
+	const struct moment_held *held = moment_of(digest, frame);
+	size_t size = (1 + (size_t)digest->rules->counters) * sizeof(uint64_t);
+	struct event event = { frame->key & CALL_KEY(0) ? EVENT_CALL_ENTRY : EVENT_FUNCTION_ENTRY,
+			       { frame->key & ~CALL_KEY(0), frame->call_site, frame->stack_tag } };
+	struct sample sample, own;
+
+	if (frame->is_region)
+		event = (struct event){ EVENT_REGION_BEGIN,
+					{ frame->call_site },
+					digest->heap.base + row->name,
+					strlen(digest->heap.base + row->name) };
+	memcpy(&sample, held->words, size);
+	memcpy(&own, (const char *)held->words + size, size);
+	frame->written = true;
+	put(digest, &event, &sample, &own, held->breaks);
+	if (frame->tagged)
+		put_at(digest, &(struct event){ .id = EVENT_REGION_TAG, { held->tag } }, &sample);
+}
+
+void passage_begin(struct digest *digest, const struct event *event)
+{
+	struct summary_frame *frame = digest->top;
+	struct moment_held *held = moment_of(digest, frame);
+	size_t size = (1 + (size_t)digest->rules->counters) * sizeof(uint64_t);
+	struct sample now;
+
+	if (frame->hidden)
+		return;
+	if (!holds_back(digest)) {
+		frame->written = true;
+		put_now(digest, event);
+	} else if (frame->is_region && frame->row == digest->others) {
+		frame->hidden = true; /* there was no room for its name */
+		put_at(digest, &(struct event){ .id = EVENT_LOST, { 2 } }, NULL);
+	} else {
+		digest_sample(digest, &now);
+		memcpy(mempcpy(held->words, &now, size), &digest->passage->own, size);
+		held->breaks = digest->passage->breaks;
+		digest->passage->breaks = 0;
+	}
+}
+
+void passage_tag(struct digest *digest, const struct event *event)
+{
+	struct summary_frame *frame = digest->top;
+
+	digest->thread->events++;
+	if (!digest->passes_on)
+		return;
+	while (!frame->is_region)
+		frame = frame_beside(digest, frame, -1);
+	if (frame->written) {
+		put_at(digest, event, &digest->passage->written);
+	} else if (!frame->hidden) {
+		moment_of(digest, frame)->tag = event->numbers[0];
+		frame->tagged = true;
+	}
+}
+
+static bool meets_a_condition(const struct digest *digest, uint64_t duration, const uint64_t *gains,
+			      uint32_t gaps)
+{
+	const struct digest_rules *rules = digest->rules;
+
+	for (unsigned int i = 0; i < rules->settings->keep.count; i++) {
+		int counter = rules->condition_counters[i];
+		int64_t amount = (int64_t)duration;
+
+		if (counter == ON_BLOCKED &&
+		    !(gaps & (1U << rules->task_clock | 1U << rules->preempted_time)))
+			amount = (int64_t) -
+				 (gains[rules->task_clock] + gains[rules->preempted_time]);
+		else if (counter >= 0 && !(gaps >> counter & 1))
+			amount = (int64_t)gains[counter] +
+				 (counter == rules->task_clock ? amount : 0);
+		else if (counter != ON_DURATION)
+			continue;
+		if (amount >= (int64_t)rules->settings->keep.list[i].least)
+			return true;
+	}
+	return false;
+}
+
+void passage_end(struct digest *digest, struct summary_frame *frame, const struct event *event,
+		 const uint64_t *gains, uint32_t gaps)
+{
+	bool met = event && !frame->hidden &&
+		   meets_a_condition(digest, digest->thread->clock - frame->began, gains, gaps);
+
+	if (frame->hidden)
+		return;
+	if (!event || (!met && !frame->written)) {
+		digest->passage->breaks |= frame->written ? 0 : moment_of(digest, frame)->breaks;
+		return;
+	}
+	/* Also those that overlap it, which could not go back in time later. */
+	for (uint32_t depth = 1; holds_back(digest) && depth <= digest->file->depth; depth++)
+		if (!digest_frame(digest, depth)->written && !digest_frame(digest, depth)->hidden)
+			put_beginning(digest, digest_frame(digest, depth));
+	put_now(digest, event);
+	if (met && !holds_back(digest)) {
+		digest->rules->on_condition();
+		digest->worked = true;
+	}
+}
+
+/* After this, time has moved past the beginnings that are held back. */
+static void give_up_held(struct digest *digest)
+{
+	for (uint32_t depth = 1; depth <= digest->file->depth; depth++)
+		digest_frame(digest, depth)->hidden |= !digest_frame(digest, depth)->written;
+}
+
+void passage_notice(struct digest *digest, const struct event *event, const struct sample *sample)
+{
+	struct passage *passage = digest->passage;
+	bool all_written = !holds_back(digest) || digest->top->written || !digest->file->depth;
+
+	switch (event->id) {
+	case EVENT_THREAD_START:
+		*passage = (struct passage){ passage->out };
+		put_now(digest, event);
+		break;
+	case EVENT_THREAD_END:
+		give_up_held(digest);
+		put_now(digest, event);
+		break;
+	case EVENT_OTHER_THREAD_END:
+		put_at(digest, event, sample);
+		break;
+	case EVENT_COUNTER_BREAK:
+		passage->breaks |= (uint32_t)event->numbers[0];
+		break;
+	case EVENT_COUNTER_STATUS:
+	case EVENT_LOST:
+		put_at(digest, event, &passage->written);
+		break;
+	case EVENT_JUMP:
+	case EVENT_SUSPENSION:
+		if (all_written)
+			put_now(digest, event);
+		break;
+	default:
+		break;
+	}
+}

@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: MIT */
+#include "digest/spans.h"
+
+#include "digest/passage.h"
+
+#define FRAMES_MAX 65536
+
+struct summary_frame *spans_stir(const struct digest *digest, struct summary_frame *frame)
+{
+	if (!frame->stirred) {
+		frame->gaps = 0;
+		memset(frame->gains, 0, digest->rules->counters * sizeof(frame->gains[0]));
+		signal_fence();
+		frame->stirred = true;
+	}
+	return frame;
+}
+
+void spans_add_duration(struct digest *digest, struct summary_row *row, uint64_t duration)
+{
+	unsigned int octave = octave_of(duration);
+	uint32_t link = heap_take(&digest->heap, STEPS * sizeof(uint64_t));
+
+	digest->worked = true;
+	if (link)
+		HEAP_AT(&digest->heap, uint64_t, link)[step_of(duration, octave)] = 1;
+	store_release(&row->octaves[octave], link);
+}
+
+/* What the span at this depth has gained, with the spans above it. Returns the gaps. */
+static uint32_t gains_of(const struct digest *digest, uint32_t depth, uint64_t *gains)
+{
+	uint32_t gaps = 0;
+
+	for (unsigned int i = 0; i < digest->rules->counters; i++)
+		gains[i] = 0;
+	for (; depth <= digest->file->depth; depth++) {
+		const struct summary_frame *frame = digest_frame(digest, depth);
+
+		for (unsigned int i = 0; frame->stirred && i < digest->rules->counters; i++)
+			gains[i] += frame->gains[i];
+		gaps |= frame->stirred ? frame->gaps : 0;
+	}
+	return gaps;
+}
+
+/* Takes the span out from among the open ones. It has finished if there is an event. */
+static void close_span(struct digest *digest, uint32_t depth, const struct event *event)
+{
+	struct summary_frame *frame = digest_frame(digest, depth),
+			     *caller = frame_beside(digest, frame, -1);
+	struct summary_row *row = digest_row(digest, frame->row);
+	uint64_t gains[LAYOUT_COUNTERS_MAX];
+	uint32_t gaps = gains_of(digest, depth, gains), above = digest->file->depth - depth;
+
+	if (digest->passes_on) {
+		passage_end(digest, frame, event, gains, gaps | digest->thread->silent);
+	} else if (!frame->hidden) {
+		for (unsigned int i = 0; frame->outermost && i < digest->rules->counters; i++) {
+			/* The reader adds the whole wall time to the task clock. */
+			uint64_t none = (int)i == digest->rules->task_clock
+						? frame->began - digest->thread->clock
+						: 0;
+
+			row->counters[i].total += gaps & 1U << i ? none : gains[i];
+			row->counters[i].unmeasured += gaps >> i & 1;
+		}
+		if (event)
+			span_count(digest, frame);
+		else if (frame->outermost)
+			row->total += digest->thread->clock - frame->began;
+	}
+	if (frame->stirred) {
+		spans_stir(digest, caller)->gaps |= frame->gaps;
+		for (unsigned int i = 0; i < digest->rules->counters; i++)
+			caller->gains[i] += frame->gains[i];
+	}
+	digest->file->depth--;
+	for (; above; above--, depth++) {
+		struct summary_frame *moved = digest_frame(digest, depth);
+
+		memcpy(moved, frame_beside(digest, moved, 1), digest->frame_size);
+		if (moved->hidden)
+			moved->charged = frame_beside(digest, moved, -1)->charged;
+		else if (moved->outermost)
+			digest_row(digest, moved->row)->outermost = depth;
+	}
+	digest->top = digest_frame(digest, digest->file->depth);
+	digest->charged = digest_row(digest, digest->top->charged);
+}
+
+void spans_abandon(struct digest *digest, uint32_t depth)
+{
+	digest->too_deep = 0;
+	while (digest->file->depth >= depth)
+		close_span(digest, digest->file->depth, NULL);
+}
+
+/* Regions outlive the calls that begin them, so they stay. */
+static void abandon_calls(struct digest *digest, uint32_t from)
+{
+	for (uint32_t depth = digest->file->depth; depth >= from; depth--)
+		if (!digest_frame(digest, depth)->is_region)
+			close_span(digest, depth, NULL);
+}
+
+void spans_end_slowly(struct digest *digest, const struct event *event, uint64_t key)
+{
+	uint32_t depth = digest->file->depth;
+
+	if (digest->too_deep) {
+		digest->too_deep--;
+		return;
+	}
+	while (depth && digest_frame(digest, depth)->key != key)
+		depth--;
+	if (!depth) {
+		digest->thread->events++;
+		return;
+	}
+	if (event->id != EVENT_REGION_END)
+		abandon_calls(digest, depth + 1);
+	close_span(digest, depth, event);
+}
+
+/* As stack_unwind_to() does for the report. */
+static void unwind(struct digest *digest, const struct event *event, uint64_t key)
+{
+	uint32_t top = digest->file->depth, gone = top + 1;
+
+	for (uint32_t depth = top; depth && gone - depth < 16; depth--) {
+		const struct summary_frame *frame = digest_frame(digest, depth);
+
+		if (frame->is_region)
+			continue;
+		if (!may_be_left(frame, event) ||
+		    (frame->call_site == event->numbers[1] && event->id == EVENT_FUNCTION_ENTRY &&
+		     (frame->key != key || gone > top)))
+			break;
+		gone = depth;
+	}
+	abandon_calls(digest, gone);
+}
+
+static void grow(struct digest *digest)
+{
+	uint32_t room = 2 * digest->frame_room, link;
+
+	if (room > FRAMES_MAX ||
+	    !(link = heap_take(&digest->heap, (size_t)(room + 1) * digest->frame_size)))
+		return;
+	memcpy(digest->heap.base + link, digest_frame(digest, 0),
+	       (size_t)(digest->file->depth + 1) * digest->frame_size);
+	store_release(&digest->file->frames, link);
+	digest->top = digest_frame(digest, digest->file->depth);
+	digest->frame_room = room;
+	digest->worked = true;
+}
+
+bool spans_make_way(struct digest *digest, const struct event *event, uint64_t key)
+{
+	if (event->id != EVENT_REGION_BEGIN && !digest->too_deep)
+		unwind(digest, event, key);
+	if (digest->file->depth >= digest->frame_room)
+		grow(digest);
+	if (digest->file->depth < digest->frame_room)
+		return true;
+	digest->too_deep++;
+	digest->file->lost += 2;
+	return false;
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* The hardware's records of branches: the kernel's branch stacks, or Intel's branch trace store. */
+#ifndef KERNEL_BRANCH_SOURCE_H
+#define KERNEL_BRANCH_SOURCE_H
+
+#include "base/settings.h"
+#include "kernel/event.h"
+
+enum branch_facility {
+	FACILITY_STACKS,
+	FACILITY_TRACE_STORE,
+	FACILITY_COUNT
+};
+
+extern const char *const branch_facility_names[FACILITY_COUNT];
+
+struct perf_event_attr branch_attributes(enum branch_facility facility);
+
+/* The first that traces known branches rightly; or a negative errno for branch_trouble(). */
+int branch_facility_find(void);
+const char *branch_trouble(int error);
+
+/* Turns auto into hardware or software, and hardware that fails into off, with a line in problems.
+ */
+void branch_method_settle(enum branch_method *method, struct text *problems);
+
+#endif

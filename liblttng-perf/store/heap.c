@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+#include "store/heap.h"
+
+#include <sys/mman.h>
+
+#include "base/process.h"
+#include "base/sys.h"
+#include "store/folder.h"
+
+bool heap_create(struct heap *heap, const char *prefix, uint32_t size, uint32_t limit)
+{
+	void *base = NULL;
+	int error;
+
+	*heap = (struct heap){ .size = prefix ? size : limit, .limit = limit };
+	if (!prefix)
+		error = sys_map(&base, limit, PROT_READ | PROT_WRITE,
+				MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+	else if (!folder_spend(size, 0))
+		error = ERROR_OVER_CAP;
+	else
+		error = mapped_file_create(&heap->file, prefix, folder_next_stream(), size, limit,
+					   &base);
+	if (error)
+		folder_warn(error);
+	heap->base = base;
+	return !error;
+}
+
+static bool grow(struct heap *heap, uint64_t needed)
+{
+	uint64_t size = heap->size;
+	int error;
+
+	while (size < needed)
+		size *= 2;
+	/* The file is its parent's, if a signal handler has just forked. */
+	if (size > heap->limit || !process_is_settled())
+		return false;
+	error = folder_spend(size - heap->size, 0)
+			? mapped_file_extend(&heap->file, heap->size, size)
+			: ERROR_OVER_CAP;
+	if (error) {
+		folder_warn(error);
+		heap->limit = heap->size;
+		return false;
+	}
+	heap->size = (uint32_t)size;
+	return true;
+}
+
+bool heap_reserve(struct heap *heap, size_t size)
+{
+	return heap->used + size <= heap->size || grow(heap, heap->used + size);
+}
+
+uint32_t heap_take(struct heap *heap, size_t size)
+{
+	uint32_t offset = heap->used;
+
+	size = (size + 7) & ~(size_t)7;
+	if (!heap_reserve(heap, size))
+		return 0;
+	heap->used += (uint32_t)size;
+	return offset;
+}
+
+void heap_add_object(struct heap *heap, uint32_t *list, const struct event *event)
+{
+	uint32_t link = heap_take(heap, sizeof(struct summary_object) + event->text_length + 1);
+	struct summary_object *object = HEAP_AT(heap, struct summary_object, link);
+
+	if (!link)
+		return;
+	object->next = *list;
+	object->text_length = (uint32_t)event->text_length;
+	memcpy(object->numbers, event->numbers, sizeof(object->numbers));
+	memcpy(object->text, event->text, event->text_length);
+	store_release(list, link);
+}

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: MIT */
+#include "store/snapshot.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "base/descriptor.h"
+#include "base/sys.h"
+#include "store/backing.h"
+#include "store/branches.h"
+#include "store/metadata.h"
+#include "store/ring_copy.h"
+
+#define NAME_SIZE 96
+
+struct snapshot {
+	int folder;
+	char draft[NAME_SIZE];
+	unsigned int oldest, newest, count;
+};
+
+/* Stops at the first error. */
+static int for_each_name(int folder, const char *path,
+			 int (*visit)(struct snapshot *snapshot, int listed, const char *name),
+			 struct snapshot *snapshot)
+{
+	_Alignas(8) char entries[512];
+	struct descriptor listed;
+	int error = descriptor_open(&listed, folder, path, O_RDONLY | O_DIRECTORY);
+	long size;
+
+	while (!error && (size = sys(SYS_getdents64, listed.fd, entries, sizeof(entries))) > 0) {
+		for (long at = 0; !error && at < size;) {
+			const struct dirent64 *entry = (const void *)(entries + at);
+
+			error = visit(snapshot, listed.fd, entry->d_name);
+			at += entry->d_reclen;
+		}
+	}
+	descriptor_close(&listed);
+	return error;
+}
+
+static int create(const struct snapshot *snapshot, const char *prefix, const char *rest,
+		  struct descriptor *file)
+{
+	char path[2 * NAME_SIZE];
+	struct text text = TEXT_IN(path);
+
+	text_printf(&text, "%s/%s%s", snapshot->draft, prefix, rest);
+	return descriptor_open(file, snapshot->folder, path, O_WRONLY | O_CREAT | O_EXCL);
+}
+
+static int save_ring(const struct snapshot *snapshot, const char *name)
+{
+	struct descriptor file;
+	int error = descriptor_open(&file, snapshot->folder, name, O_RDONLY);
+	bool blank;
+	struct ring_file *ring = error ? NULL : ring_copy_new(file.fd, &blank);
+
+	descriptor_close(&file);
+	if (ring && ring->drained != ring->closed) {
+		error = create(snapshot, STREAM_PREFIX, name + strlen(RING_PREFIX), &file);
+		error = error ? error : ring_file_drain(ring, ring->capacity, file.fd, NULL);
+		descriptor_close(&file);
+	}
+	ring_copy_free(ring);
+	return error;
+}
+
+static int save_whole(const struct snapshot *snapshot, const char *name)
+{
+	struct descriptor file;
+	int error = descriptor_open(&file, snapshot->folder, name, O_RDONLY);
+	size_t size = error ? 0 : min_u64(file_size(file.fd), MIB);
+	char *bytes = size ? sys_allocate(size) : NULL;
+
+	if (bytes)
+		read_at(file.fd, bytes, size, 0);
+	descriptor_close(&file);
+	if (!bytes)
+		return error;
+	error = size > sys_file_size_limit() ? -EFBIG : create(snapshot, "", name, &file);
+	if (!error && sys(SYS_write, file.fd, bytes, size) != (long)size)
+		error = -ENOSPC;
+	descriptor_close(&file);
+	sys_unmap(bytes, size);
+	return error;
+}
+
+static int save(struct snapshot *snapshot, int listed, const char *name)
+{
+	const char *digits = text_after_word(name, SNAPSHOT_PREFIX);
+	unsigned int number = digits ? (unsigned int)strtoul(digits, NULL, 10) : 0;
+
+	(void)listed;
+	if (number) {
+		snapshot->oldest = snapshot->count++
+					   ? (unsigned int)min_u64(snapshot->oldest, number)
+					   : number;
+		snapshot->newest = (unsigned int)max_u64(snapshot->newest, number);
+	}
+	if (text_after_word(name, RING_PREFIX))
+		return save_ring(snapshot, name);
+	return !strcmp(name, METADATA_NAME) || text_after_word(name, BRANCHES_PREFIX)
+		       ? save_whole(snapshot, name)
+		       : 0;
+}
+
+static int remove_file(struct snapshot *snapshot, int listed, const char *name)
+{
+	(void)snapshot;
+	sys(SYS_unlinkat, listed, name, 0);
+	return 0;
+}
+
+static void remove_folder(int folder, const char *name)
+{
+	if (!for_each_name(folder, name, remove_file, NULL))
+		sys(SYS_unlinkat, folder, name, AT_REMOVEDIR);
+}
+
+static const char *numbered(char name[NAME_SIZE], const char *prefix, unsigned int number)
+{
+	struct text text = text_in(name, NAME_SIZE);
+
+	text_printf(&text, "%s%u", prefix, number);
+	return name;
+}
+
+int snapshot_take(int folder)
+{
+	struct snapshot snapshot = { .folder = folder };
+	char name[NAME_SIZE];
+	int error;
+
+	/* Under a hidden name until it is whole. */
+	remove_folder(folder,
+		      numbered(snapshot.draft, "." SNAPSHOT_PREFIX, (unsigned int)sys_gettid()));
+	error = (int)sys(SYS_mkdirat, folder, snapshot.draft, 0700);
+	error = error ? error : for_each_name(folder, ".", save, &snapshot);
+	while (!error &&
+	       (error = (int)sys(SYS_renameat2, folder, snapshot.draft, folder,
+				 numbered(name, SNAPSHOT_PREFIX, ++snapshot.newest), 0)) &&
+	       (error == -ENOTEMPTY || error == -EEXIST))
+		error = 0;
+	if (error)
+		remove_folder(folder, snapshot.draft);
+	else if (snapshot.count >= SNAPSHOTS_KEPT)
+		remove_folder(folder, numbered(name, SNAPSHOT_PREFIX, snapshot.oldest));
+	return error ? error : (int)snapshot.newest;
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A snapshot is a subfolder of a process's, and a trace of its own: what the rings hold at one
+ * moment. It is made from the files alone, so the process and `lttng-perf ctl` do it alike.
+ */
+#ifndef STORE_SNAPSHOT_H
+#define STORE_SNAPSHOT_H
+
+#include "base/compiler.h"
+
+#define SNAPSHOT_PREFIX "snapshot-"
+/* Taking one more removes the oldest. */
+#define SNAPSHOTS_KEPT 64
+
+/* Safe in signal handlers, under a shield. Returns its number, or a negative errno. */
+int snapshot_take(int folder);
+
+#endif

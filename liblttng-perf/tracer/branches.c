@@ -1,0 +1,278 @@
+/* SPDX-License-Identifier: MIT */
+#include "tracer/branches.h"
+
+#include <string.h>
+
+#include "base/arena.h"
+#include "base/environment.h"
+#include "base/sys.h"
+#include "kernel/branch_source.h"
+#include "kernel/usage.h"
+#include "store/branches.h"
+#include "store/heap.h"
+#include "tracer/process.h"
+#include "tracer/suspension.h"
+#include "tracer/thread.h"
+#include "tracer/private.h"
+
+/* Ended threads keep their last branches until there are this many. */
+#define ENDED_THREADS_KEPT 16
+
+struct branch_log {
+	struct heap heap;
+	struct object_cache objects;
+	struct cds_list_head link;
+};
+
+static THREAD_LOCAL struct {
+	struct branches_file *file; /* NULL sends the next block to take_slowly() */
+	uint64_t last;
+	uint64_t generation;
+	struct branch_log *log;
+	bool refused;
+} own;
+
+/* Under the process lock. */
+static struct {
+	uint64_t generation;
+	struct cds_list_head list;
+	unsigned int count;
+} ended;
+
+static bool wanted;
+
+static bool add_object(const struct event *event, void *log)
+{
+	struct heap *heap = &((struct branch_log *)log)->heap;
+
+	heap_add_object(heap, &HEAP_AT(heap, struct branches_file, 0)->objects, event);
+	return true;
+}
+
+/* A signal handler may take the same place between the test and the store: one count is then off.
+ */
+static NOINLINE void count_elsewhere(struct branches_file *file, struct branch_edge *edge,
+				     uint64_t from, uint64_t to)
+{
+	struct loaded_object object;
+	struct shield shield;
+
+	for (const struct branch_edge *end = edge + EDGE_PROBES; edge < end; edge++) {
+		if (edge->to == to && edge->from == from) {
+			edge->count++;
+			return;
+		}
+		if (edge->to || !local_compare_swap(&edge->to, 0, to))
+			continue;
+		edge->from = from;
+		edge->count = 1;
+		if (own.log && !shield_depth &&
+		    objects_is_new(&own.log->objects, to, objects_epoch(&own.log->objects, false),
+				   false, &object)) {
+			shield_raise(&shield);
+			objects_describe(&object, add_object, own.log);
+			objects_remember(&own.log->objects, &object,
+					 objects_epoch(&own.log->objects, false));
+			usage_thread_name(0, file->name);
+			shield_lower(&shield);
+		}
+		return;
+	}
+	file->uncounted++;
+}
+
+INLINE void take(struct branches_file *file, uint64_t block)
+{
+	uint64_t from = own.last, number = file->blocks;
+	struct branch_edge *edge =
+		&file->edges[(uint32_t)((from << 7 ^ block) * 0x9e3779b1) >> (32 - EDGE_BITS)];
+
+	own.last = block;
+	file->recent[number % RECENT_BLOCKS] = block;
+	file->blocks = number + 1;
+	if (likely(edge->to == block && edge->from == from))
+		edge->count++;
+	else
+		count_elsewhere(file, edge, from, block);
+}
+
+static void release(struct thread *record, bool self)
+{
+	struct branch_log *log = record->branch_log;
+	struct shield shield;
+
+	if (!log)
+		return;
+	if (self) {
+		usage_thread_name(0, HEAP_AT(&log->heap, struct branches_file, 0)->name);
+		own.file = NULL;
+		own.log = NULL;
+	}
+	process_lock(&shield);
+	record->branch_log = NULL;
+	cds_list_add_tail(&log->link, &ended.list);
+	ended.count++;
+	process_unlock(&shield);
+}
+
+static struct branch_log *take_log(void)
+{
+	struct branch_log *log;
+
+	if (!process_owns(ended.generation)) {
+		ended.generation = process_generation();
+		ended.count = 0;
+		CDS_INIT_LIST_HEAD(&ended.list);
+	}
+	if (ended.count >= ENDED_THREADS_KEPT) {
+		log = cds_list_first_entry(&ended.list, struct branch_log, link);
+		cds_list_del(&log->link);
+		ended.count--;
+		return log;
+	}
+	log = arena_allocate(sizeof(*log));
+	if (!log ||
+	    !heap_create(&log->heap, BRANCHES_PREFIX, BRANCHES_FILE_SIZE, BRANCHES_FILE_SIZE))
+		return NULL;
+	/* Its first-touch faults belong here, and not in the program's spans. */
+	memset(log->heap.base + heap_take(&log->heap, sizeof(struct branches_file)), 0,
+	       sizeof(struct branches_file));
+	return log;
+}
+
+static void attach(void)
+{
+	struct traced_thread *thread = traced_thread_self();
+	struct branches_file *file;
+	struct shield shield, inner;
+	struct writer writer;
+
+	if (!thread && !(thread = traced_thread_attach())) {
+		own.refused = true;
+		return;
+	}
+	writer_open(&writer, thread, THIS_FRAME(), false);
+	writer_begin_own_work(&writer, &shield);
+	process_lock(&inner);
+	own.log = thread->thread->branch_log ? thread->thread->branch_log : take_log();
+	own.refused = !own.log;
+	if (own.log && !thread->thread->branch_log) {
+		thread->thread->branch_log = own.log;
+		thread_on_release(THREAD_BRANCHES, release);
+		file = HEAP_AT(&own.log->heap, struct branches_file, 0);
+		file->first = file->blocks;
+		file->tid = (uint32_t)thread->thread->tid;
+		file->format = TRACE_FORMAT;
+		usage_thread_name(0, file->name);
+		store_release(&file->magic, BRANCHES_MAGIC);
+	}
+	process_unlock(&inner);
+	writer_end_own_work(&writer, &shield);
+	writer_close(&writer);
+}
+
+static NOINLINE void take_slowly(uint64_t block)
+{
+	struct branches_file *file;
+
+	own.file = NULL;
+	if (!tracer_is_on() || suspension_state() || shield_depth || thread_released() ||
+	    thread_memory_sharing() == SHARED_AS_GUEST)
+		return;
+	if (own.generation != process_generation()) {
+		own.log = NULL;
+		own.refused = false;
+		own.generation = process_generation();
+	}
+	if (!own.log && !own.refused)
+		attach();
+	if (!own.log)
+		return;
+	/* What came before this block was not seen. */
+	file = HEAP_AT(&own.log->heap, struct branches_file, 0);
+	file->recent[file->blocks++ % RECENT_BLOCKS] = own.last = 0;
+	own.file = file;
+	signal_fence();
+	if (load_relaxed(&suspension.depth))
+		own.file = NULL;
+	take(file, block);
+}
+
+EXPORTED void __sanitizer_cov_trace_pc(void); /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
+
+NOINLINE void __sanitizer_cov_trace_pc(void)
+{
+	uint64_t block = (uintptr_t)__builtin_return_address(0);
+	struct branches_file *file = own.file;
+
+	/* The generation first: in a forked child, the file is gone. */
+	if (likely(file && own.generation == load_relaxed(&process_page->generation) &&
+		   load_relaxed(&folder_session->steering) != STEERING_SUSPENDED))
+		take(file, block);
+	else if (load_relaxed(&wanted))
+		take_slowly(block);
+}
+
+void branches_detour(void)
+{
+	own.file = NULL;
+}
+
+void branches_after_fork(void)
+{
+	if (own.log && own.generation)
+		sys_fill_hole(own.log->heap.base, BRANCHES_FILE_SIZE);
+	own.file = NULL;
+	own.log = NULL;
+}
+
+/* One block, then a second one three times. */
+static NOINLINE void known_blocks(void)
+{
+	__sanitizer_cov_trace_pc();
+	for (volatile int i = 0; i < 3; i++)
+		__sanitizer_cov_trace_pc();
+	signal_fence();
+}
+
+bool lttng_perf_private_test_software_branches(void)
+{
+	struct branches_file *file = sys_allocate(sizeof(*file));
+	uint64_t repeats = 0;
+	bool right;
+
+	if (!file || process_prepare())
+		return false;
+	own.file = file;
+	own.generation = process_generation();
+	known_blocks();
+	own.file = NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(file->edges); i++)
+		if (file->edges[i].from == file->recent[1] && file->edges[i].to == file->recent[1])
+			repeats += file->edges[i].count;
+	right = file->blocks == 4 && repeats == 2 && file->recent[0] != file->recent[1] &&
+		file->recent[0] - (uintptr_t)known_blocks < 256;
+	sys_unmap(file, sizeof(*file));
+	return right;
+}
+
+void branches_configure(struct text *problems)
+{
+	enum branch_method *method = &tracer.settings.branches;
+	bool asked = *method != BRANCHES_OFF;
+
+	if (tracer.settings.mode == MODE_LTTNG)
+		*method = BRANCHES_OFF;
+	/* A sampler that follows us already has tested its source. */
+	if (!environment_get(SETTINGS_SAMPLED_VARIABLE) || *method == BRANCHES_AUTO)
+		branch_method_settle(method, problems);
+	if (*method == BRANCHES_SOFTWARE && !lttng_perf_private_test_software_branches()) {
+		text_printf(problems,
+			    "software branches have failed their self-test, and are off\n");
+		*method = BRANCHES_OFF;
+	}
+	if (asked)
+		environment_set(setting_table[SETTING_BRANCHES].variable,
+				branch_method_names[*method]);
+	store_relaxed(&wanted, *method == BRANCHES_SOFTWARE);
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+#include "tracer/suspension.h"
+
+#include <lttng-perf/lttng-perf.h>
+
+#include "tracer/branches.h"
+#include "tracer/emit.h"
+#include "tracer/process.h"
+
+THREAD_LOCAL struct suspension suspension;
+
+/* NOLINTNEXTLINE(misc-no-recursion): the announcement is never dropped, so it ends there */
+static void announce_change(void)
+{
+	unsigned int state = suspension_state();
+	bool unbalanced;
+
+	if (__atomic_exchange_n(&suspension.announced, state, __ATOMIC_RELAXED) == state)
+		return;
+	unbalanced = !state && (suspension.unbalanced || suspension.open);
+	if (!state) {
+		suspension.unbalanced = false;
+		suspension.open = 0;
+	}
+	emit_slowly(EVENT_SUSPENSION, state, unbalanced, 0, NULL, 0);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+bool suspension_drops(enum event_id id)
+{
+	if (suspension_state() != suspension.announced)
+		announce_change();
+	if (!suspension.announced)
+		return false;
+	if (id == EVENT_FUNCTION_ENTRY || id == EVENT_CALL_ENTRY || id == EVENT_REGION_BEGIN)
+		suspension.open++;
+	else if (id != EVENT_REGION_TAG && --suspension.open < 0)
+		suspension.unbalanced = true;
+	return true;
+}
+
+static void after_change(void)
+{
+	signal_fence();
+	if (traced_self)
+		quick_path_forbid(traced_self);
+	branches_detour();
+	if (tracer_is_on() && !shield_depth)
+		announce_change();
+}
+
+void lttng_perf_suspend(void)
+{
+	if (add_relaxed(&suspension.depth, 1) == 1)
+		after_change();
+}
+
+void lttng_perf_resume(void)
+{
+	if (load_relaxed(&suspension.depth) && !sub_relaxed(&suspension.depth, 1))
+		after_change();
+}

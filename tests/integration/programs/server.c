@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: MIT */
+/* A long-running program with planted work, for the always-on modes. */
+#include "scenario.h"
+
+#define PLAIN static __attribute__((no_instrument_function))
+
+static NOINLINE void parse_header(void)
+{
+	regions("token", 1);
+}
+
+static NOINLINE void parse_body(size_t faults)
+{
+	char *memory = fresh_pages(faults + 1);
+
+	lttng_perf_region_begin("fill");
+	touch(memory, faults);
+	lttng_perf_region_end("fill");
+	munmap(memory, (faults + 1) * (size_t)getpagesize());
+}
+
+/* Of each thousand requests, one sleeps and one faults. */
+static NOINLINE void serve(long id)
+{
+	lttng_perf_region_begin("request");
+	lttng_perf_region_tag((uint64_t)id);
+	parse_header();
+	if (id % 1000 == 300)
+		usleep(30000);
+	if (id % 1000 == 700)
+		parse_body(200);
+	lttng_perf_region_end("request");
+}
+
+PLAIN void requests(void)
+{
+	lttng_perf_region_begin("run");
+	for (long id = 0; id < number(0); id++)
+		serve(id);
+	lttng_perf_region_end("run");
+}
+
+PLAIN void *work_once(void *name)
+{
+	faulting_region(name, 10);
+	return NULL;
+}
+
+PLAIN void *spin_unseen(void *unused)
+{
+	regions("in-thread", 5);
+	spin_ms(100);
+	return unused;
+}
+
+/* Obeys one letter a line, with a number after it, and answers each. */
+PLAIN void commands(void)
+{
+	char line[64];
+
+	lttng_perf_region_begin("life");
+	for (puts("0"); fgets(line, sizeof(line), stdin);) {
+		long count = strtol(line + 1, &(char *){ 0 }, 10), answer = 0;
+		char name[2] = { *line };
+
+		for (long i = 0; *line == 't' && i < count; i++)
+			join(start_thread(work_once, (void *)"work"));
+		for (long i = 0; *line == 's' && i < count; i++)
+			answer += !lttng_perf_snapshot();
+		if (*line == 'n')
+			answer = lttng_perf_snapshot();
+		if (*line == 'u')
+			join(start_thread(spin_unseen, NULL));
+		if (*line == 'f')
+			parse_body((size_t)count);
+		if (*line >= 'A' && *line <= 'Z')
+			regions(name, (uint64_t)count);
+		printf("%ld\n", answer);
+	}
+	lttng_perf_region_end("life");
+}
+
+static NOINLINE void secret(void)
+{
+	for (volatile long i = 0; i < 30000000; i++)
+		;
+	regions("hidden", 3);
+}
+
+static NOINLINE void public(void)
+{
+	for (volatile long i = 0; i < 30000000; i++)
+		;
+}
+
+static volatile long handled;
+
+PLAIN void hide_handler(int signal)
+{
+	(void)signal;
+	lttng_perf_suspend();
+	regions("hidden", 1);
+	lttng_perf_resume();
+	regions("handler", 1);
+	handled++;
+}
+
+PLAIN void suspends(void)
+{
+	long rounds = 0;
+
+	lttng_perf_resume();
+	lttng_perf_region_begin("around");
+	lttng_perf_suspend();
+	lttng_perf_suspend();
+	secret();
+	lttng_perf_resume();
+	join(start_thread(work_once, (void *)"other-thread"));
+	secret();
+	lttng_perf_resume();
+	public();
+	lttng_perf_region_end("around");
+
+	lttng_perf_region_begin("cut");
+	lttng_perf_suspend();
+	lttng_perf_region_end("cut");
+	lttng_perf_region_begin("cut");
+	lttng_perf_resume();
+	lttng_perf_region_end("cut");
+
+	on_signal(SIGALRM, hide_handler, 0);
+	alarm_us(50, true);
+	for (; handled < 1000; rounds++)
+		regions("main", 1);
+	alarm_us(0, false);
+	printf("%ld %ld\n", rounds, handled);
+}
+
+MAIN(SCENARIO(requests), SCENARIO(commands), SCENARIO(suspends))
