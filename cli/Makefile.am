@@ -1,40 +1,48 @@
 include $(top_srcdir)/common.am
 
-AM_CPPFLAGS += $(CLI_CFLAGS) $(BABELTRACE_CFLAGS) -D_FILE_OFFSET_BITS=64 -DLIBDIR='"$(libdir)"'
+AM_CPPFLAGS += $(CLI_CFLAGS) $(BABELTRACE_CFLAGS) -D_FILE_OFFSET_BITS=64 -DLIBDIR='"$(libdir)"' \
+	-DPAGE_FOLDER='"$(srcdir)/view/page"'
 
 # All but the commands, which the unit tests and the fuzzers also use.
 noinst_LTLIBRARIES = libreport.la
 libreport_la_SOURCES = \
 	code/names.c code/names.h code/object_file.c code/object_file.h code/saved.c code/saved.h \
 	code/symbol_table.c code/symbol_table.h profile/branches.c profile/branches.h \
-	profile/histogram.c profile/histogram.h profile/hotspots.c profile/hotspots.h \
+	profile/compare.c profile/compare.h profile/histogram.c profile/histogram.h \
+	profile/hotspots.c profile/hotspots.h profile/instances.c profile/instances.h \
 	profile/measure.c profile/measure.h profile/order.c profile/order.h profile/placing.c \
 	profile/placing.h profile/profile.c profile/profile.h profile/samples.c profile/samples.h \
-	profile/stack.c profile/stack.h profile/stacks.c profile/stacks.h profile/tuple.c \
-	profile/tuple.h read/branches.c read/folders.c read/folders.h read/header.c read/header.h \
-	read/heap_copy.c read/heap_copy.h read/packets.c read/packets.h read/process.h \
-	read/replay.c read/replay.h read/rings.c read/rings.h read/samples.c read/samples.h \
-	read/spool.c read/spool.h read/streams.c read/summaries.c read/trace.c read/trace.h \
-	sample/branches.c sample/branches.h sample/collect.c sample/collect.h sample/cpus.c \
-	sample/cpus.h sample/decode.c sample/decode.h sample/format.h sample/sampler.c \
-	sample/sampler.h sample/sources.c sample/sources.h sample/stream.c sample/stream.h \
-	sample/tasks.c sample/tasks.h sample/unwind.c sample/unwind.h view/branches.c view/csv.c \
-	view/export.h view/folded.c view/grid.c view/grid.h view/json.c view/json_parts.c \
-	view/json_parts.h view/json_samples.c view/pprof.c view/sections.h view/table.c \
-	view/table_samples.c view/view.h view/words.c view/words.h
+	profile/stack.c profile/stack.h profile/stacks.c profile/stacks.h profile/tail.c \
+	profile/tail.h profile/timeline.c profile/timeline.h profile/tuple.c profile/tuple.h \
+	read/branches.c read/folders.c read/folders.h read/header.c read/header.h read/heap_copy.c \
+	read/heap_copy.h read/packets.c read/packets.h read/process.h read/replay.c read/replay.h \
+	read/rings.c read/rings.h read/samples.c read/samples.h read/spool.c read/spool.h \
+	read/streams.c read/summaries.c read/trace.c read/trace.h sample/branches.c \
+	sample/branches.h sample/collect.c sample/collect.h sample/cpus.c sample/cpus.h \
+	sample/decode.c sample/decode.h sample/format.h sample/sampler.c sample/sampler.h \
+	sample/sources.c sample/sources.h sample/stream.c sample/stream.h sample/tasks.c \
+	sample/tasks.h sample/unwind.c sample/unwind.h view/branches.c view/chrome.c view/chrome.h \
+	view/csv.c view/diff.c view/diff.h view/export.h view/folded.c view/grid.c view/grid.h \
+	view/html.c view/json.c view/json_parts.c view/json_parts.h view/json_samples.c \
+	view/pprof.c view/sections.h view/table.c view/table_samples.c view/tail.c view/view.h \
+	view/words.c view/words.h
 BABELTRACE_READER = \
 	lttng/classes.c lttng/classes.h lttng/convert.c lttng/convert.h lttng/graph.c \
 	lttng/graph.h lttng/sorter.c lttng/sorter.h lttng/streams.c lttng/streams.h
 if HAVE_BABELTRACE
 libreport_la_SOURCES += $(BABELTRACE_READER)
 endif
-libreport_la_LIBADD = ../liblttng-perf/libfoundation.la $(CLI_LIBS) $(BABELTRACE_LIBS) -lstdc++
+libreport_la_LIBADD = ../liblttng-perf/libfoundation.la $(CLI_LIBS) $(BABELTRACE_LIBS) -lstdc++ -lm
+
+# These are built into the command.
+EXTRA_DIST = view/page/charts.js view/page/report.js view/page/style.css view/page/tables.js
+view/html.lo: $(EXTRA_DIST)
 
 bin_PROGRAMS = lttng-perf
 lttng_perf_SOURCES = \
 	main.c command/child.c command/child.h command/command.c command/command.h command/ctl.c \
-	command/doctor.c command/export.c command/list.c command/load.c command/load.h \
-	command/planted.c command/planted.h command/preload.c command/preload.h command/record.c \
-	command/recorder.c command/recorder.h command/recover.c command/report.c command/sample.c \
-	command/sampling.c command/sampling.h
+	command/diff.c command/doctor.c command/export.c command/list.c command/load.c \
+	command/load.h command/planted.c command/planted.h command/preload.c command/preload.h \
+	command/record.c command/recorder.c command/recorder.h command/recover.c command/report.c \
+	command/sample.c command/sampling.c command/sampling.h
 lttng_perf_LDADD = libreport.la

@@ -14,6 +14,7 @@ static const struct {
 } commands[] = {
 	{ "record", command_record, "run a program, trace it and print its report" },
 	{ "report", command_report, "say where a trace's time, faults and waiting went" },
+	{ "diff", command_diff, "compare two runs, or fail on a regression" },
 	{ "export", command_export, "write a trace for flame graphs, pprof or Perfetto" },
 	{ "ctl", command_ctl, "suspend, resume or take a snapshot of running programs" },
 	{ "recover", command_recover, "turn a killed process's rings into plain CTF" },

@@ -24,4 +24,4 @@ bench:
 
 .PHONY: check-stress check-vm bench
 
-EXTRA_DIST = harness.py run.py sessions.py benchmark integration stress vm
+EXTRA_DIST = browser.py harness.py run.py sessions.py benchmark integration stress vm

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "code/names.h"
 
+#include "profile/instances.h"
+
 object_files *object_files_new(void)
 {
 	/* libdw would ask those servers for each library, and wait for them. */
@@ -65,6 +67,29 @@ void name_all_sites(struct profile *profile, object_files *files)
 		named(profile, files, site);
 }
 
+void name_function(struct profile *profile, struct subject *subject, void *files)
+{
+	const struct code_site *own;
+
+	if (subject->name)
+		return;
+	own = named(profile, files, profile_site(profile, subject->place));
+	subject->name = own->frames[own->frame_count - 1].function;
+	subject->location = own->frames[own->frame_count - 1].location;
+}
+
+/* Any of these may turn out to be to blame for a slow instance. */
+static void show_inner_callers(struct profile *profile, const GPtrArray *instances)
+{
+	for (guint i = 0; i < instances->len; i++) {
+		const struct instance *instance = instances->pdata[i];
+
+		for (guint j = 0; j < instance->inner_count; j++)
+			if (instance->inner[j].costs[COST_WALL] >= instance->amounts[WALL] / 64)
+				profile_site(profile, instance->inner[j].caller)->shown = true;
+	}
+}
+
 void profile_name_code(struct profile *profile)
 {
 	g_autoptr(GHashTable) files = object_files_new();
@@ -77,13 +102,7 @@ void profile_name_code(struct profile *profile)
 		bool by_caller =
 			profile->grouping == BY_CALLER && subject->kind != KIND_UNATTRIBUTED;
 
-		if (subject->kind == KIND_FUNCTION && !subject->name) {
-			const struct code_site *own =
-				named(profile, files, profile_site(profile, subject->place));
-
-			subject->name = own->frames[own->frame_count - 1].function;
-			subject->location = own->frames[own->frame_count - 1].location;
-		}
+		name_function(profile, subject, files);
 		if (by_caller || (subject->kind != KIND_FUNCTION && span->slowest_caller.offset))
 			span->caller =
 				named(profile, files,
@@ -91,6 +110,11 @@ void profile_name_code(struct profile *profile)
 								      : span->slowest_caller))
 					->frames[0];
 	}
+	for (guint i = 0; i < profile->instances->regions->len; i++)
+		show_inner_callers(
+			profile,
+			((const struct region_instances *)profile->instances->regions->pdata[i])
+				->slowest);
 	for (g_hash_table_iter_init(&each, profile->sites);
 	     g_hash_table_iter_next(&each, &key, NULL);)
 		if (((struct code_site *)key)->shown)

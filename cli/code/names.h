@@ -13,6 +13,9 @@ object_files *object_files_new(void);
 /* Names every site that has no name yet. */
 void name_all_sites(struct profile *profile, object_files *files);
 
+/* files is an object_files. */
+void name_function(struct profile *profile, struct subject *subject, void *files);
+
 /* Names what a report shows: functions, the rows' call sites, and all that was sampled. */
 void profile_name_code(struct profile *profile);
 

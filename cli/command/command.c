@@ -100,3 +100,21 @@ void raise_descriptor_limit(void)
 		setrlimit(RLIMIT_NOFILE, &limit);
 	}
 }
+
+bool parse_top(const char *text, unsigned int *top)
+{
+	guint64 number = 0;
+	bool valid = g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT, &number, NULL);
+
+	if (!valid)
+		complain("--top takes a number of rows, not '%s'", text);
+	*top = number ? (unsigned int)number : G_MAXUINT;
+	return valid;
+}
+
+bool parse_percent(const char *text, double *percent)
+{
+	*percent = take_decimal(&text);
+	text += *text == '%';
+	return *percent >= 0 && !text[strspn(text, TEXT_SPACES ",")];
+}

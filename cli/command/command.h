@@ -24,6 +24,7 @@ int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_ctl(int argc, char **argv);
+int command_diff(int argc, char **argv);
 int command_sample(int argc, char **argv);
 int command_recover(int argc, char **argv);
 int command_list(int argc, char **argv);
@@ -49,5 +50,13 @@ int choose_word(const char *flag, const char *word, const char *const *choices);
 const char *trace_argument(int argc, char **argv);
 /* Complains, unless no argument is left. */
 bool no_arguments(int argc, char **argv);
+
+#define DEFAULT_TOP 20
+
+/* Takes a number of rows, in which 0 is all. Returns false after a complaint. */
+bool parse_top(const char *text, unsigned int *top);
+
+/* Takes 5, 0.1 and "5 %". */
+bool parse_percent(const char *text, double *percent);
 
 #endif

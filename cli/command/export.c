@@ -4,8 +4,13 @@
 #include "command/command.h"
 #include "command/load.h"
 #include "view/export.h"
+#include "code/names.h"
+#include "view/chrome.h"
+
+#define TIMELINE_EVENTS_ADVISED 5000000
 
 enum target {
+	TO_CHROME,
 	TO_FOLDED,
 	TO_PPROF
 };
@@ -15,18 +20,20 @@ struct export_request {
 	int target;
 	const char *output, *weight;
 	bool spans;
+	uint64_t from, to; /* since the trace began */
 };
 
 static const char usage[] =
 	"Usage: lttng-perf export --to FORMAT [FLAGS] DIR...\n\n"
 	"Writes a trace for another tool. Stacks are those of the samples, if there are\n"
 	"any, and otherwise those of the spans.\n\n"
-	"      --to FORMAT      folded (for flame graphs) or pprof\n"
+	"      --to FORMAT      chrome (for Perfetto), folded (for flame graphs) or pprof\n"
 	"  -o, --output FILE    default: standard output\n"
 	"  -w, --weight NAME    a sampled event or EVENT-samples; for spans, duration or a\n"
 	"                       counter\n"
 	"      --spans          the spans' stacks, even if there are samples\n"
 	"      --in REGION      only the samples inside this region\n"
+	"      --range FROM:TO  for chrome: a time since the trace began, such as 1.5s:2s\n"
 	"  -h, --help           show this help\n";
 
 static void explain_weights(const struct stack_set *set, const char *wanted)
@@ -59,43 +66,105 @@ static int choose_stacks(const struct export_request *request, struct profile *p
 	return metric;
 }
 
-static int export(const struct export_request *request, struct profile *profile)
+static FILE *open_output(const struct export_request *request)
 {
-	struct stack_set set = { 0 };
-	int metric;
-	FILE *out;
+	return request->output ? fopen(request->output, "we") : stdout;
+}
 
-	profile->keeps_calls = true;
-	if (!load_profile(request->traces, profile))
-		return STATUS_FAILED;
-	warn_of_losses(profile);
-	metric = choose_stacks(request, profile, &set);
-	out = metric < 0 ? NULL : request->output ? fopen(request->output, "we") : stdout;
-	if (out)
-		(request->target == TO_FOLDED ? export_folded : export_pprof)(&set, (guint)metric,
-									      out);
-	stack_set_clear(&set);
-	if (metric < 0)
-		return STATUS_USAGE;
+static int close_output(const struct export_request *request, FILE *out)
+{
 	if (out == stdout || (out && !(ferror(out) | fclose(out))))
 		return STATUS_OK;
 	complain("cannot write %s: %s", request->output, g_strerror(errno));
 	return STATUS_FAILED;
 }
 
+/* The profile is that of a first reading, which has found the start and said what is wrong. */
+static int export_timeline(const struct export_request *request, const struct profile *first)
+{
+	g_autoptr(GHashTable) files = object_files_new();
+	struct chrome_export chrome = { .from = first->start + request->from,
+					.to = first->start +
+					      MIN(request->to, UINT64_MAX - first->start),
+					.name_function = name_function,
+					.argument = files };
+	struct profile *profile;
+
+	if (!strcmp(first->mode, mode_names[MODE_SUMMARY]) || !first->threads->len) {
+		complain("this trace has no single spans to show; record in stream or flight mode");
+		return STATUS_FAILED;
+	}
+	chrome.out = open_output(request);
+	if (chrome.out) {
+		profile = profile_new(BY_NAME);
+		chrome_start(&chrome, profile);
+		trace_read(&request->traces, profile);
+		chrome_finish(&chrome, profile);
+		profile_free(profile);
+	}
+	if (chrome.written > TIMELINE_EVENTS_ADVISED)
+		complain("a viewer may not open so many events; choose a part with --range");
+	return close_output(request, chrome.out);
+}
+
+static int export(const struct export_request *request, struct profile *profile)
+{
+	struct stack_set set = { 0 };
+	int metric;
+	FILE *out;
+
+	profile->keeps_calls = request->target != TO_CHROME;
+	if (!load_profile(request->traces, profile))
+		return STATUS_FAILED;
+	warn_of_losses(profile);
+	if (request->target == TO_CHROME)
+		return export_timeline(request, profile);
+	metric = choose_stacks(request, profile, &set);
+	out = metric < 0 ? NULL : open_output(request);
+	if (out)
+		(request->target == TO_FOLDED ? export_folded : export_pprof)(&set, (guint)metric,
+									      out);
+	stack_set_clear(&set);
+	return metric < 0 ? STATUS_USAGE : close_output(request, out);
+}
+
+/* Either end may be left out. */
+static bool parse_range(const char *text, struct export_request *request)
+{
+	const char *at = text;
+	bool valid = true;
+
+	for (int is_first = 1; is_first >= 0; is_first--) {
+		uint64_t *end = is_first ? &request->from : &request->to;
+		bool is_time;
+		const char *start = at + strspn(at, TEXT_SPACES);
+		double time = take_quantity(&at, &is_time);
+
+		valid &= at == start || (time >= 0 && time < 1e18 && (is_time || time == 0));
+		*end = at == start || !valid ? *end : (uint64_t)time;
+		valid &= is_first ? *at && strchr(":-,", *at++) : !*at;
+	}
+	if (!valid || request->from >= request->to)
+		complain("--range takes two times with units, the earlier first, as in 1.5s:2s; "
+			 "not '%s'",
+			 text);
+	return valid && request->from < request->to;
+}
+
 int command_export(int argc, char **argv)
 {
-	static const char *const targets[] = { "folded", "pprof", NULL };
+	static const char *const targets[] = { "chrome", "folded", "pprof", NULL };
 	static const struct option options[] = {
 		{ "to", required_argument, NULL, 't' },
 		{ "output", required_argument, NULL, 'o' },
 		{ "weight", required_argument, NULL, 'w' },
 		{ "spans", no_argument, NULL, 's' },
 		{ "in", required_argument, NULL, 'i' },
+		{ "range", required_argument, NULL, 'r' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
-	struct export_request request = { .target = -1 };
+	struct export_request request = { .target = -1, .to = UINT64_MAX };
 	struct profile *profile;
 	int option, status;
 
@@ -104,7 +173,7 @@ int command_export(int argc, char **argv)
 			fputs(usage, stdout);
 			return STATUS_OK;
 		}
-		if (option == OPTION_BAD ||
+		if (option == OPTION_BAD || (option == 'r' && !parse_range(optarg, &request)) ||
 		    (option == 't' && (request.target = choose_word("--to", optarg, targets)) < 0))
 			return STATUS_USAGE;
 		if (option == 'o')
@@ -115,6 +184,10 @@ int command_export(int argc, char **argv)
 	}
 	if (request.target < 0 || optind == argc) {
 		complain("export takes --to and a trace folder; see 'lttng-perf export --help'");
+		return STATUS_USAGE;
+	}
+	if (request.target != TO_CHROME && (request.from || request.to != UINT64_MAX)) {
+		complain("--range is for --to chrome");
 		return STATUS_USAGE;
 	}
 	request.traces.folders = argv + optind;

@@ -10,13 +10,13 @@
 #include "view/words.h"
 #include "view/view.h"
 #include "profile/branches.h"
-
-#define DEFAULT_TOP 20
+#include "profile/tail.h"
 
 enum format {
 	FORMAT_TABLE,
 	FORMAT_JSON,
-	FORMAT_CSV
+	FORMAT_CSV,
+	FORMAT_HTML
 };
 
 struct report_request {
@@ -24,22 +24,24 @@ struct report_request {
 	int format;
 	int grouping;
 	const char *sort;
-	guint64 top;
-	bool branches;
+	struct view_options view;
 };
 
-static const struct report_request default_request = { .sort = "self", .top = DEFAULT_TOP };
+static const struct report_request default_request = {
+	.sort = "self", .view = { .top = DEFAULT_TOP, .json_rows = G_MAXUINT }
+};
 
 static const char usage[] =
 	"Usage: lttng-perf report [FLAGS] DIR...\n\n"
 	"Says where a trace's time, page faults and waiting went. The traced program may\n"
 	"have been killed, or may still be running. A folder may also hold LTTng's traces.\n\n"
-	"  -f, --format FORMAT  table (default), json or csv\n"
+	"  -f, --format FORMAT  table (default), json, csv or html\n"
 	"      --by WHAT        a row for each name (default), thread, process, caller\n"
 	"                       or host\n"
 	"      --sort COLUMN    self (default), total, count, unfinished, p50, p99, max,\n"
 	"                       name, cpu, blocked, preempted, or a counter's name\n"
 	"  -n, --top N          rows in the table (default: 20; 0 for all)\n"
+	"      --slowest PERCENT  what is different about each region's slowest instances\n"
 	"      --branches       also the last branches, and the hottest\n"
 	"      --in REGION      only the samples inside this region\n"
 	"      --babeltrace     decode our own traces with libbabeltrace2 too, as a check\n"
@@ -50,24 +52,33 @@ static int report(const struct report_request *request, struct profile *profile,
 	g_autofree char *sort = g_strstrip(g_strdup(request->sort));
 	char problem[256];
 	struct text problems = TEXT_IN(problem);
-	struct view_options options = { request->top ? (unsigned int)request->top : G_MAXUINT,
-					request->branches };
+	struct timelines timelines = { 0 };
 	int status = STATUS_OK;
 
-	profile->branches->shown = request->branches;
+	profile->branches->shown = request->view.branches;
+	if (request->view.slowest > 0 || request->format == FORMAT_HTML)
+		profile->instances->slowest_kept =
+			request->view.slowest > 0 ? SLOWEST_MAX : SLOWEST_MAX / 50;
+	if (request->format == FORMAT_HTML) {
+		profile->keeps_calls = true;
+		timelines_start(&timelines, profile);
+	}
 	if (!load_profile(request->traces, profile)) {
 		status = STATUS_FAILED;
 	} else if (!profile_sort(profile, sort, &problems)) {
 		complain_lines(problem);
 		status = STATUS_USAGE;
 	} else if (request->format == FORMAT_JSON) {
-		view_json(profile, out, &options);
+		view_json(profile, out, &request->view);
+	} else if (request->format == FORMAT_HTML) {
+		view_html(profile, &timelines, out, &request->view);
 	} else if (request->format == FORMAT_CSV) {
 		view_csv(profile, out);
 		warn_of_losses(profile);
 	} else {
-		view_table(profile, out, &options);
+		view_table(profile, out, &request->view);
 	}
+	timelines_clear(&timelines);
 	return status;
 }
 
@@ -91,7 +102,7 @@ void report_and_save_names(const char *trace, FILE *out)
 
 int command_report(int argc, char **argv)
 {
-	static const char *const formats[] = { "table", "json", "csv", NULL };
+	static const char *const formats[] = { "table", "json", "csv", "html", NULL };
 	static const struct option options[] = {
 		{ "format", required_argument, NULL, 'f' },
 		{ "by", required_argument, NULL, 'b' },
@@ -100,6 +111,7 @@ int command_report(int argc, char **argv)
 		{ "babeltrace", no_argument, NULL, 'B' },
 		{ "in", required_argument, NULL, 'i' },
 		{ "branches", no_argument, NULL, 'r' },
+		{ "slowest", required_argument, NULL, 'l' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -121,10 +133,15 @@ int command_report(int argc, char **argv)
 			request.sort = optarg;
 			break;
 		case 'n':
-			valid = g_ascii_string_to_unsigned(optarg, 10, 0, G_MAXUINT, &request.top,
-							   NULL);
+			valid = parse_top(optarg, &request.view.top);
+			break;
+		case 'l':
+			valid = parse_percent(optarg, &request.view.slowest) &&
+				request.view.slowest > 0 && request.view.slowest <= 100;
 			if (!valid)
-				complain("--top takes a number of rows, not '%s'", optarg);
+				complain("--slowest takes a percentage above 0 and up to 100, not "
+					 "'%s'",
+					 optarg);
 			break;
 		case 'B':
 			request.traces.through_babeltrace = true;
@@ -133,7 +150,7 @@ int command_report(int argc, char **argv)
 			request.traces.region = optarg;
 			break;
 		case 'r':
-			request.branches = true;
+			request.view.branches = true;
 			break;
 		case 'h':
 			fputs(usage, stdout);
@@ -144,6 +161,12 @@ int command_report(int argc, char **argv)
 	}
 	if (valid && optind == argc)
 		complain("report takes a trace folder; see 'lttng-perf report --help'");
+	if (valid && request.format == FORMAT_CSV &&
+	    (request.view.slowest > 0 || request.view.branches)) {
+		complain("CSV has only the spans; for --slowest or --branches choose another "
+			 "--format");
+		valid = false;
+	}
 	if (!valid || optind == argc)
 		return STATUS_USAGE;
 	request.traces.folders = argv + optind;

@@ -90,3 +90,19 @@ void histogram_clear(struct histogram *histogram)
 	g_free(histogram->exact);
 	*histogram = (struct histogram){ 0 };
 }
+
+static size_t bin_of(uint64_t value)
+{
+	unsigned int bits = 63 - (unsigned int)__builtin_clzll(value |= value < 4 ? 4 : 0);
+
+	return 4 * (size_t)bits + (value >> (bits - 2) & 3);
+}
+
+void histogram_bin(const struct histogram *histogram, uint64_t bins[HISTOGRAM_BINS])
+{
+	for (size_t i = 0; !histogram->octaves && i < histogram->count; i++)
+		bins[bin_of(histogram->exact[i])]++;
+	for (unsigned int octave = 0; histogram->octaves && octave < OCTAVES; octave++)
+		for (unsigned int step = 0; histogram->octaves[octave] && step < STEPS; step++)
+			bins[bin_of(middle_of(octave, step))] += histogram->octaves[octave][step];
+}

@@ -24,4 +24,8 @@ void histogram_add_octave(struct histogram *histogram, unsigned int octave, cons
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned int percent);
 void histogram_clear(struct histogram *histogram);
 
+/* Four to an octave. */
+#define HISTOGRAM_BINS 256
+void histogram_bin(const struct histogram *histogram, uint64_t bins[HISTOGRAM_BINS]);
+
 #endif

@@ -74,7 +74,8 @@ static const char *caller_of(const struct sampled_stack *stack, guint depth, uns
 static void count_stack(struct tabulation *table, enum hotspot_kind kind, const char *region)
 {
 	const struct sampled_stack *stack = table->group->sample.stack;
-	guint leaf = sample_leaf(&table->group->sample);
+	/* Every wait ends in the scheduler, which says nothing. */
+	guint leaf = table->group->sample.event->off_cpu ? stack_user_depth(stack) : 0;
 
 	for (guint depth = 0; depth < stack->length; depth++) {
 		const struct code_site *site = stack->sites[depth];

@@ -254,19 +254,27 @@ struct counter_verdict counter_verdict(const struct profile_counter *counter)
 	return verdict;
 }
 
+struct amounts amounts_of_all(const struct profile *profile)
+{
+	struct amounts sum = amounts_none(profile);
+
+	for (guint i = 0; i < profile->threads->len; i++) {
+		struct amounts amounts = amounts_of_thread(profile, profile->threads->pdata[i]);
+
+		amounts_add(profile, &sum, &amounts);
+	}
+	return sum;
+}
+
 struct overhead profile_overhead(const struct profile *profile)
 {
 	struct overhead overhead = { 0 };
-	struct amounts sum = amounts_none(profile);
+	struct amounts sum = amounts_of_all(profile);
 	struct amount cpu;
 
-	for (guint i = 0; i < profile->threads->len; i++) {
-		const struct profile_thread *thread = profile->threads->pdata[i];
-		struct amounts amounts = amounts_of_thread(profile, thread);
-
-		amounts_add(profile, &sum, &amounts);
-		overhead.writing += thread->tracer_time;
-	}
+	for (guint i = 0; i < profile->threads->len; i++)
+		overhead.writing +=
+			((const struct profile_thread *)profile->threads->pdata[i])->tracer_time;
 	if (profile->event_cost > 0)
 		overhead.events =
 			(struct amount){ (uint64_t)(profile->event_cost * (double)profile->events),

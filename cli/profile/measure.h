@@ -14,6 +14,7 @@ struct amounts amounts_of_thread(const struct profile *profile,
 				 const struct profile_thread *thread);
 struct amounts amounts_of_self(const struct profile *profile, const struct span *span);
 struct amounts amounts_of_total(const struct profile *profile, const struct span *span);
+struct amounts amounts_of_all(const struct profile *profile);
 /* A zero to add others to. */
 struct amounts amounts_none(const struct profile *profile);
 void amounts_add(const struct profile *profile, struct amounts *sum, const struct amounts *more);

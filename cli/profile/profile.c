@@ -5,6 +5,7 @@
 
 #include "profile/samples.h"
 #include "profile/branches.h"
+#include "profile/instances.h"
 
 /* A badly damaged trace could have one for every packet. */
 #define PROBLEMS_MAX 20
@@ -74,6 +75,7 @@ static gboolean same_span(const void *first, const void *second)
 static void free_span(void *span)
 {
 	histogram_clear(&((struct span *)span)->durations);
+	g_clear_pointer(&((struct span *)span)->batches, g_array_unref);
 	g_free(span);
 }
 
@@ -102,6 +104,8 @@ struct profile *profile_new(enum grouping grouping)
 	profile->calls = g_ptr_array_new();
 	profile->samples = samples_new();
 	profile->branches = branches_new();
+	profile->instances = instances_new();
+	profile->start = UINT64_MAX;
 	profile->mode = mode_names[MODE_STREAM];
 	profile->snapshots = g_ptr_array_new_with_free_func(g_free);
 	profile->strings = g_string_chunk_new(4096);
@@ -122,6 +126,7 @@ void profile_free(struct profile *profile)
 	g_ptr_array_unref(profile->calls);
 	samples_free(profile->samples);
 	branches_free(profile->branches);
+	instances_free(profile->instances);
 	g_ptr_array_unref(profile->snapshots);
 	g_string_chunk_free(profile->strings);
 	g_free(profile);

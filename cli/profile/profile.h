@@ -115,6 +115,7 @@ struct subject {
 	/* For the thread being replayed. */
 	unsigned int open;
 	unsigned int parked;
+	struct region_instances *instances;
 };
 
 struct tally {
@@ -135,6 +136,9 @@ struct span {
 	uint64_t count;
 	uint64_t unfinished;
 	unsigned int open; /* for the thread being replayed */
+	guint log_place; /* the same: see struct cost_log */
+	GArray *batches; /* the totals, by column, after every batch_calls calls */
+	uint64_t batch_calls;
 	struct histogram durations;
 	struct code_place slowest_caller;
 	struct code_frame caller; /* the key's, or else the slowest caller of a region or call */
@@ -169,7 +173,10 @@ struct profile {
 
 	GHashTable *objects, *subjects, *span_index;
 	GHashTable *sites, *call_index;
-	bool keeps_calls;
+	bool keeps_calls, keeps_batches;
+	struct observer *observer; /* may be NULL */
+	struct instances *instances;
+	uint64_t start; /* of the earliest thread */
 	GPtrArray *calls; /* each after its caller */
 	struct samples *samples;
 	struct branches *branches;

@@ -147,10 +147,10 @@ void samples_settle(struct samples *samples, const char *region)
 	}
 }
 
-guint sample_leaf(const struct taken_sample *sample)
+guint stack_user_depth(const struct sampled_stack *stack)
 {
-	for (guint depth = 0; sample->event->off_cpu && depth < sample->stack->length; depth++) {
-		const struct profile_object *object = sample->stack->sites[depth]->place.object;
+	for (guint depth = 0; depth < stack->length; depth++) {
+		const struct profile_object *object = stack->sites[depth]->place.object;
 
 		if (object && strcmp(object->path, KERNEL_OBJECT) != 0)
 			return depth;

@@ -66,7 +66,7 @@ guint samples_after(const struct sampled_thread *thread, uint64_t time);
 /* Adds up each event's totals, dropping the samples outside a region unless that is NULL. */
 void samples_settle(struct samples *samples, const char *region);
 
-/* The depth that a sample is the self of. Every wait ends in the scheduler, so not there. */
-guint sample_leaf(const struct taken_sample *sample);
+/* Of the innermost frame outside the kernel; or 0. */
+guint stack_user_depth(const struct sampled_stack *stack);
 
 #endif

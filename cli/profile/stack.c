@@ -6,6 +6,7 @@
 #include "store/events.h"
 
 #define PARKED_MAX 8192
+#define BATCHES_MAX 24
 
 void stack_init(struct span_stack *stack, struct profile *profile, struct profile_thread *thread,
 		const void *group)
@@ -24,6 +25,8 @@ void stack_init(struct span_stack *stack, struct profile *profile, struct profil
 		.frames = g_array_new(false, false, (guint)frame_size),
 		.parked = g_array_new(false, false, (guint)frame_size),
 		.frame_size = frame_size,
+		.now = thread->started_at,
+		.instance = g_malloc(sizeof(struct instance) + profile->columns * sizeof(uint64_t)),
 	};
 	stack->top_span = stack->unattributed;
 	if (profile->keeps_calls)
@@ -44,6 +47,7 @@ static void note_top(struct span_stack *stack)
 {
 	stack->top_span = stack->frames->len ? stack_top(stack)->span : stack->unattributed;
 	stack->top_node = stack->frames->len ? stack_top(stack)->node : stack->outside_node;
+	stack->log_start = stack->frames->len ? stack_top(stack)->log_start : 0;
 }
 
 void stack_gap(struct span_stack *stack, unsigned int column)
@@ -239,9 +243,101 @@ struct frame *stack_push(struct span_stack *stack, struct span *span)
 	frame->mark = NULL;
 	frame->outermost = !span->open;
 	frame->began_at = stack->thread->totals[WALL];
+	frame->real_start = stack->now;
+	frame->flags = 0;
+	if (span->key.subject->kind == KIND_REGION) {
+		if (!stack->log_start)
+			cost_log_skip(&stack->log, stack->profile, stack->thread);
+		stack->log_start = stack->log.entries->len + 1;
+	}
+	frame->log_start = stack->log_start;
 	count_open(frame, 1);
 	rebase(stack, frame);
 	return frame;
+}
+
+uint64_t frame_gaps(const struct span_stack *stack, const struct frame *frame)
+{
+	uint64_t gaps = stack->silent;
+
+	for (unsigned int column = 0;
+	     frame->serial != stack->serial && column < stack->profile->columns; column++)
+		gaps |= stack->gap_serials[column] > frame->serial ? COLUMN_BIT(column) : 0;
+	/* It has been parked, and some of it is charged already. */
+	return frame->base[WALL] == frame->began_at ? gaps : ~COLUMN_BIT(WALL);
+}
+
+void stack_label(struct span_stack *stack, uint64_t tag, unsigned int flags)
+{
+	for (size_t i = stack->frames->len; stack->log_start && i--;) {
+		struct frame *frame = frame_at(stack, i);
+
+		if (subject_of(frame)->kind != KIND_REGION ||
+		    (flags & IS_LAST_PIECE && !(frame->flags & IS_PIECE && frame->tag == tag)))
+			continue;
+		frame->tag = frame->flags & IS_PIECE ? frame->tag : tag;
+		frame->flags |= flags;
+		return;
+	}
+}
+
+static void finish_region(struct span_stack *stack, const struct frame *frame, uint64_t duration)
+{
+	struct instance *instance = stack->instance;
+	const GArray *entries = stack->log.entries;
+	guint start = MIN(frame->log_start - 1, entries->len);
+	const struct frame *below =
+		(const void *)frame == stack->frames->data
+			? NULL
+			: (const void *)((const char *)frame - stack->frame_size);
+
+	*instance = (struct instance){ frame->span,
+				       stack->thread,
+				       frame->real_start,
+				       stack->now,
+				       frame->tag,
+				       frame->flags,
+				       frame_gaps(stack, frame),
+				       entries->len - start,
+				       &g_array_index(entries, struct inner_cost, start) };
+	for (unsigned int column = 0; column < stack->profile->columns; column++)
+		instance->amounts[column] =
+			excess_u64(stack->thread->totals[column], frame->base[column]);
+	instance->amounts[WALL] = duration;
+	instances_offer(stack->profile, instance);
+	if (below && below->log_start)
+		cost_log_merge(&stack->log, below->log_start - 1, start);
+}
+
+/* Between half of BATCHES_MAX and all of it, however many calls there are. */
+static NOINLINE void note_batch(struct span *span, unsigned int columns)
+{
+	uint64_t *totals;
+
+	if (!span->batches) {
+		span->batches = g_array_new(false, false, sizeof(uint64_t));
+		span->batch_calls = 1;
+	}
+	if (span->count % span->batch_calls)
+		return;
+	for (unsigned int column = 0; column < columns; column++)
+		g_array_append_val(span->batches, span->tallies[column].total);
+	if (span->batches->len < BATCHES_MAX * columns)
+		return;
+	totals = (void *)span->batches->data;
+	for (size_t i = 0; i < BATCHES_MAX / 2; i++)
+		memcpy(totals + i * columns, totals + (2 * i + 1) * columns,
+		       columns * sizeof(*totals));
+	g_array_set_size(span->batches, BATCHES_MAX / 2 * columns);
+	span->batch_calls *= 2;
+}
+
+static void observe(const struct span_stack *stack, const struct frame *frame, bool finished)
+{
+	struct observer *observer = stack->profile->observer;
+
+	if (unlikely(observer) && observer->span)
+		observer->span(observer, stack, frame, finished);
 }
 
 INLINE void finish(struct span_stack *stack, struct frame *frame)
@@ -252,8 +348,17 @@ INLINE void finish(struct span_stack *stack, struct frame *frame)
 	charge_total(stack, frame, NULL);
 	count_open(frame, -1);
 	g_free(frame->mark);
+	observe(stack, frame, true);
+	if (span->key.subject->kind == KIND_REGION)
+		finish_region(stack, frame, duration);
 	span->unfinished--;
+	if (unlikely(frame->flags & IS_PIECE)) { /* it is counted with the rest of its work */
+		span->slowest_caller = frame->caller;
+		return;
+	}
 	span->count++;
+	if (unlikely(stack->profile->keeps_batches))
+		note_batch(span, stack->profile->columns);
 	if (duration >= span->durations.max)
 		span->slowest_caller = frame->caller;
 	histogram_add(&span->durations, duration);
@@ -340,6 +445,7 @@ static void charge_unfinished(struct span_stack *stack)
 		struct frame *frame = frame_at(stack, i);
 
 		charge_total(stack, frame, NULL);
+		observe(stack, frame, false);
 		g_free(frame->mark);
 		if (!frame->span->count)
 			frame->span->slowest_caller = frame->caller;
@@ -364,4 +470,6 @@ void stack_finish(struct span_stack *stack)
 	stack->unattributed->self_gaps |= stack->silent;
 	g_array_unref(stack->frames);
 	g_array_unref(stack->parked);
+	g_clear_pointer(&stack->log.entries, g_array_unref);
+	g_free(stack->instance);
 }

@@ -9,7 +9,7 @@
 #ifndef PROFILE_STACK_H
 #define PROFILE_STACK_H
 
-#include "profile/profile.h"
+#include "profile/instances.h"
 
 /* Deeper spans are counted as unfinished, and their time goes to the deepest one kept. */
 #define STACK_DEPTH_MAX 1000000
@@ -29,7 +29,10 @@ struct frame {
 	uint64_t identity; /* the reader's own name for the subject, for a quick match */
 	uint64_t call_site;
 	struct code_place caller;
-	uint64_t began_at;
+	uint64_t began_at; /* by the thread's total, which leaves the tracer out */
+	uint64_t real_start, tag;
+	unsigned int flags; /* of enum instance_flag */
+	guint log_start; /* where its own or the nearest region's entries start, plus 1; or 0 */
 	uint64_t serial;
 	uint32_t parked_with;
 	uint16_t stack_tag;
@@ -52,6 +55,17 @@ struct span_stack {
 	uint64_t serial; /* counts gaps */
 	uint64_t gap_serials[COLUMNS_MAX];
 	uint64_t silent; /* columns that have had no value yet */
+	uint64_t now;
+	struct cost_log log;
+	guint log_start; /* the top frame's */
+	struct instance *instance; /* scratch */
+};
+
+/* For a view that needs more than sums. The second call may be NULL. */
+struct observer {
+	void (*stretch)(struct observer *self, const struct span_stack *stack, uint64_t from);
+	void (*span)(struct observer *self, const struct span_stack *stack,
+		     const struct frame *frame, bool finished);
 };
 
 void stack_init(struct span_stack *stack, struct profile *profile, struct profile_thread *thread,
@@ -86,6 +100,26 @@ INLINE struct frame *stack_top(const struct span_stack *stack)
 	return stack->frames->len ? stack_frame(stack, stack->frames, stack->frames->len - 1)
 				  : NULL;
 }
+
+/* After a stretch's amounts have been charged. */
+INLINE void stack_advance(struct span_stack *stack, uint64_t now)
+{
+	struct observer *observer = stack->profile->observer;
+	uint64_t from = stack->now;
+
+	stack->now = now;
+	if (stack->log_start)
+		cost_log_add(&stack->log, stack->profile, stack->thread, stack->log_start - 1,
+			     stack->top_span, &stack_top(stack)->caller);
+	if (unlikely(observer))
+		observer->stretch(observer, stack, from);
+}
+
+/* COLUMN_BITs of what was not measured all through the frame. */
+uint64_t frame_gaps(const struct span_stack *stack, const struct frame *frame);
+
+/* Labels the innermost region; or for the last piece of some work, the one with its tag. */
+void stack_label(struct span_stack *stack, uint64_t tag, unsigned int flags);
 
 /* Parks the frames that a new one at this depth of the machine stack shows to be gone. */
 void stack_unwind_to(struct span_stack *stack, uint16_t stack_tag, uint64_t call_site,

@@ -41,6 +41,7 @@ struct replay *replay_begin(const struct replay_process *shared, int tid,
 	thread->tid = tid;
 	thread->started_at = replay->time = first->time;
 	g_ptr_array_add(profile->threads, thread);
+	profile->start = min_u64(profile->start, first->time);
 
 	replay->shared = shared;
 	replay->thread = thread;
@@ -135,6 +136,10 @@ INLINE void charge(struct replay *replay, const struct sample *sample, bool own)
 			stack_charge(&replay->stack, column, gain);
 	}
 	replay->after_loss = false;
+	if (own)
+		replay->stack.now = replay->time;
+	else
+		stack_advance(&replay->stack, replay->time);
 }
 
 struct mapped_object mapped_object_of(struct profile *profile, const struct event *event)
@@ -347,6 +352,16 @@ static NOINLINE void replay_own_event(struct replay *replay, const struct event 
 	}
 }
 
+static unsigned int flags_of(const struct event *event)
+{
+	if (event->id != EVENT_WORK)
+		return IS_TAGGED;
+	return IS_TAGGED | IS_PIECE |
+	       (event->numbers[1] == WORK_BEGINS ? IS_FIRST_PIECE
+		: event->numbers[1] == WORK_ENDS ? IS_LAST_PIECE
+						 : 0);
+}
+
 void replay_event(struct replay *replay, const struct event *event, const struct sample *sample)
 {
 	if (!event_is_programs(event->id)) {
@@ -370,6 +385,8 @@ void replay_event(struct replay *replay, const struct event *event, const struct
 			   event->numbers[0]);
 	else if (event->id == EVENT_REGION_END)
 		end_region(replay, event);
+	else
+		stack_label(&replay->stack, event->numbers[0], flags_of(event));
 }
 
 void last_sample_update(struct last_sample **last, const struct event *event,

@@ -209,6 +209,7 @@ bool trace_read(const struct trace_request *request, struct profile *profile)
 		read_foreign(trace);
 	for (guint i = 0; i < own->len; i++)
 		trace_for_each_process(own->pdata[i], read_process, trace);
+	instances_join_pieces(profile);
 	samples_settle(profile->samples, request->region);
 	return profile->processes->len || profile->lost_events || profile->samples->events->len ||
 	       profile->branches->source;

@@ -87,13 +87,13 @@ static json_object *add_json(json_object *list, const struct branch *branch)
 	return object;
 }
 
-void put_branches(const struct profile *profile, json_object *root)
+void put_branches(const struct profile *profile, json_object *root, unsigned int rows)
 {
 	const struct branches *branches = profile->branches;
 	g_autoptr(GPtrArray) edges = branches_hottest(branches);
 	json_object *list = json_put(root, "branches", json_object_new_array());
 
-	for (guint i = 0; i < edges->len; i++) {
+	for (guint i = 0; i < MIN(edges->len, rows); i++) {
 		const struct branch *edge = edges->pdata[i];
 		json_object *object = add_json(list, edge);
 
@@ -105,7 +105,7 @@ void put_branches(const struct profile *profile, json_object *root)
 	json_put_text(root, "branch_facility", branches->facility);
 	json_put_number(root, "uncounted_branches", branches->uncounted);
 	list = json_put(root, "last_branches", json_object_new_array());
-	for (guint i = 0; i < branches->paths->len; i++) {
+	for (guint i = 0; i < MIN(branches->paths->len, rows / 1000); i++) {
 		const struct branch_path *path = branches->paths->pdata[i];
 		json_object *object = json_add_object(list), *steps;
 

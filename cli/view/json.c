@@ -3,8 +3,6 @@
 #include "view/view.h"
 #include "view/words.h"
 
-#define JSON_FORMAT 1
-
 struct document {
 	const struct profile *profile;
 	GArray *ratios;
@@ -175,11 +173,11 @@ static void put_summary(const struct profile *profile, json_object *root)
 		json_object_array_add(part, json_text(profile->problems->pdata[i]));
 }
 
-void view_json(const struct profile *profile, FILE *out, const struct view_options *options)
+json_object *json_report(const struct profile *profile, const struct view_options *options)
 {
 	g_autoptr(GArray) ratios = profile_ratios(profile);
 	const struct document document = { profile, ratios };
-	struct amounts outside = amounts_none(profile);
+	struct amounts outside = amounts_none(profile), all = amounts_of_all(profile);
 	json_object *root = json_object_new_object(), *list;
 
 	put_summary(profile, root);
@@ -187,7 +185,7 @@ void view_json(const struct profile *profile, FILE *out, const struct view_optio
 	for (unsigned int column = WALL + 1; column < profile->columns; column++)
 		json_object_array_add(list, describe_counter(&profile->counters[column]));
 	list = json_put(root, "threads", json_object_new_array());
-	for (guint i = 0; i < profile->threads->len; i++)
+	for (guint i = 0; i < MIN(profile->threads->len, options->json_rows); i++)
 		json_object_array_add(list, describe_thread(&document, profile->threads->pdata[i]));
 	list = json_put(root, "spans", json_object_new_array());
 	for (guint i = 0; i < profile->spans->len; i++) {
@@ -196,17 +194,21 @@ void view_json(const struct profile *profile, FILE *out, const struct view_optio
 
 		if (span->key.subject->kind == KIND_UNATTRIBUTED)
 			amounts_add(profile, &outside, &self);
-		else
+		else if (json_object_array_length(list) < options->json_rows)
 			json_object_array_add(list, describe_span(&document, span));
 	}
 	put_amounts(&document, json_put(root, "unattributed", json_object_new_object()), &outside);
 
-	put_samples(profile, root);
+	put_amounts(&document, json_put(root, "all_threads", json_object_new_object()), &all);
+	put_samples(profile, root, options->json_rows);
+	if (options->slowest > 0)
+		put_tails(profile, root, options);
 	if (options->branches)
-		put_branches(profile, root);
-	fprintf(out, "%s\n",
-		json_object_to_json_string_ext(root, JSON_C_TO_STRING_PRETTY |
-							     JSON_C_TO_STRING_SPACED |
-							     JSON_C_TO_STRING_NOSLASHESCAPE));
-	json_object_put(root);
+		put_branches(profile, root, options->json_rows);
+	return root;
+}
+
+void view_json(const struct profile *profile, FILE *out, const struct view_options *options)
+{
+	json_print(json_report(profile, options), out);
 }

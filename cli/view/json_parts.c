@@ -46,3 +46,12 @@ void json_put_text(json_object *object, const char *key, const char *string)
 {
 	json_put(object, key, json_text(string));
 }
+
+void json_print(json_object *root, FILE *out)
+{
+	fprintf(out, "%s\n",
+		json_object_to_json_string_ext(root, JSON_C_TO_STRING_PRETTY |
+							     JSON_C_TO_STRING_SPACED |
+							     JSON_C_TO_STRING_NOSLASHESCAPE));
+	json_object_put(root);
+}

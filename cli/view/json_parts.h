@@ -4,8 +4,11 @@
 #define VIEW_JSON_PARTS_H
 
 #include <json.h>
+#include <stdio.h>
 
 #include "profile/profile.h"
+
+#define JSON_FORMAT 1
 
 json_object *json_text(const char *string);
 json_object *json_amount(struct amount amount);
@@ -17,5 +20,8 @@ json_object *json_add_object(json_object *array);
 
 void json_put_number(json_object *object, const char *key, uint64_t number);
 void json_put_text(json_object *object, const char *key, const char *string);
+
+/* Prints it, and frees it. */
+void json_print(json_object *root, FILE *out);
 
 #endif

@@ -16,13 +16,20 @@ static void put_sampled_owner(json_object *object, const struct hotspot *row)
 }
 
 static void put_rows(const struct profile *profile, const GPtrArray *groups, enum hotspot_kind kind,
-		     const char *detail, json_object *list)
+		     const char *detail, unsigned int most, json_object *list)
 {
 	g_autoptr(GPtrArray) rows = hotspots(profile, groups, kind);
 
-	for (guint i = 0; i < rows->len; i++) {
+	for (guint i = 0, of_event = 0; i < rows->len; i++) {
 		const struct hotspot *row = rows->pdata[i];
-		json_object *object = json_add_object(list);
+		json_object *object;
+
+		of_event = i && ((const struct hotspot *)rows->pdata[i - 1])->event == row->event
+				   ? of_event + 1
+				   : 0;
+		if (of_event >= most / profile->samples->events->len)
+			continue;
+		object = json_add_object(list);
 
 		json_put_text(object, "event", row->event->name);
 		if (row->symbol) {
@@ -64,7 +71,7 @@ static void put_sampling(const struct samples *samples, json_object *sampling)
 	json_put_number(sampling, "unknown", samples->unknown);
 }
 
-void put_samples(const struct profile *profile, json_object *root)
+void put_samples(const struct profile *profile, json_object *root, unsigned int rows)
 {
 	static const struct {
 		const char *key, *detail;
@@ -77,12 +84,12 @@ void put_samples(const struct profile *profile, json_object *root)
 	json_object *sampling;
 
 	put_rows(profile, groups, HOT_SYMBOLS, profile->grouping == BY_CALLER ? "caller" : NULL,
-		 json_put(root, "samples", json_object_new_array()));
+		 rows, json_put(root, "samples", json_object_new_array()));
 	if (!profile->samples->events->len)
 		return;
 	sampling = json_put(root, "sampling", json_object_new_object());
 	put_sampling(profile->samples, sampling);
 	for (enum hotspot_kind kind = HOT_OBJECTS; kind <= HOT_PROCESSES; kind++)
-		put_rows(profile, groups, kind, lists[kind].detail,
+		put_rows(profile, groups, kind, lists[kind].detail, rows,
 			 json_put(sampling, lists[kind].key, json_object_new_array()));
 }

@@ -3,14 +3,23 @@
 #ifndef VIEW_SECTIONS_H
 #define VIEW_SECTIONS_H
 
-#include "profile/profile.h"
 #include "view/grid.h"
 #include "view/json_parts.h"
+#include "view/view.h"
 
 void print_samples(const struct profile *profile, const struct screen *screen, unsigned int top);
-void put_samples(const struct profile *profile, json_object *root);
+void put_samples(const struct profile *profile, json_object *root, unsigned int rows);
 
 void print_branches(const struct profile *profile, const struct screen *screen, unsigned int top);
-void put_branches(const struct profile *profile, json_object *root);
+void put_branches(const struct profile *profile, json_object *root, unsigned int rows);
+
+void print_tails(const struct profile *profile, const struct screen *screen,
+		 const struct view_options *options);
+/* Two lines, or none. */
+void print_heavy_tail(const struct profile *profile, const struct screen *screen);
+void put_tails(const struct profile *profile, json_object *root,
+	       const struct view_options *options);
+
+json_object *json_report(const struct profile *profile, const struct view_options *options);
 
 #endif

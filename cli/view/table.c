@@ -373,6 +373,11 @@ void view_table(const struct profile *profile, FILE *out, const struct view_opti
 		print_counters(&table);
 		print_summary(&table);
 	}
+	if (options->slowest > 0) {
+		print_tails(profile, &table.screen, options);
+		return;
+	}
+	print_heavy_tail(profile, &table.screen);
 	if (profile->threads->len) {
 		print_threads(&table);
 		shown = print_self(&table);

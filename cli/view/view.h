@@ -5,15 +5,21 @@
 
 #include <stdio.h>
 
-#include "profile/profile.h"
+#include "profile/timeline.h"
 
 struct view_options {
 	unsigned int top; /* rows in a table, after which the rest are summed up */
 	bool branches;
+	double slowest; /* percent, or 0 */
+	unsigned int json_rows; /* in any list */
 };
 
 void view_table(const struct profile *profile, FILE *out, const struct view_options *options);
 void view_json(const struct profile *profile, FILE *out, const struct view_options *options);
 void view_csv(const struct profile *profile, FILE *out);
+
+/* The profile must have been read with keeps_calls, and with these timelines. */
+void view_html(struct profile *profile, const struct timelines *timelines, FILE *out,
+	       const struct view_options *asked);
 
 #endif

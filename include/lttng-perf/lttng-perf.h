@@ -57,6 +57,12 @@ LTTNG_PERF_API void lttng_perf_region_end(const char *name);
 /* Labels the innermost open region, with a request id for example. */
 LTTNG_PERF_API void lttng_perf_region_tag(uint64_t tag);
 
+/* A region that is paused on one thread and continued on any, and known by its name and tag. */
+LTTNG_PERF_API void lttng_perf_work_begin(const char *name, uint64_t tag);
+LTTNG_PERF_API void lttng_perf_work_pause(const char *name);
+LTTNG_PERF_API void lttng_perf_work_continue(const char *name, uint64_t tag);
+LTTNG_PERF_API void lttng_perf_work_end(const char *name, uint64_t tag);
+
 /* The calling thread records nothing in between. Calls nest, and are async-signal-safe. */
 LTTNG_PERF_API void lttng_perf_suspend(void);
 LTTNG_PERF_API void lttng_perf_resume(void);

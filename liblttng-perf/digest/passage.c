@@ -109,8 +109,13 @@ void passage_tag(struct digest *digest, const struct event *event)
 		return;
 	while (!frame->is_region)
 		frame = frame_beside(digest, frame, -1);
+	/* With pieces missing, work could not be put together, so there each is a region alone. */
 	if (frame->written) {
-		put_at(digest, event, &digest->passage->written);
+		put_at(digest,
+		       holds_back(digest)
+			       ? &(struct event){ .id = EVENT_REGION_TAG, { event->numbers[0] } }
+			       : event,
+		       &digest->passage->written);
 	} else if (!frame->hidden) {
 		moment_of(digest, frame)->tag = event->numbers[0];
 		frame->tagged = true;

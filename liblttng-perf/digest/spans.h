@@ -147,10 +147,9 @@ INLINE void span_end(struct digest *digest, const struct event *event, uint64_t 
 
 INLINE void digest_span_event(struct digest *digest, const struct event *event)
 {
-	if (event->id == EVENT_REGION_TAG)
+	if (event_labels_region(event->id))
 		passage_tag(digest, event);
-	else if (event->id == EVENT_FUNCTION_ENTRY || event->id == EVENT_CALL_ENTRY ||
-		 event->id == EVENT_REGION_BEGIN)
+	else if (event_begins_span(event->id))
 		span_begin(digest, event, span_key(event));
 	else
 		span_end(digest, event, span_key(event));

@@ -57,3 +57,39 @@ void lttng_perf_region_tag(uint64_t tag)
 	if (kind_is_traced(KIND_REGION))
 		label(tag);
 }
+
+static NOINLINE void mark_work(uint64_t tag, enum work_step step)
+{
+	emit(&(struct event){ .id = EVENT_WORK, { tag, step } });
+}
+
+static void begin_piece(const char *name, uint64_t tag, enum work_step step, const void *call_site)
+{
+	if (!kind_is_traced(KIND_REGION))
+		return;
+	begin(name, call_site);
+	mark_work(tag, step);
+}
+
+void lttng_perf_work_begin(const char *name, uint64_t tag)
+{
+	begin_piece(name, tag, WORK_BEGINS, __builtin_return_address(0));
+}
+
+void lttng_perf_work_continue(const char *name, uint64_t tag)
+{
+	begin_piece(name, tag, WORK_CONTINUES, __builtin_return_address(0));
+}
+
+void lttng_perf_work_pause(const char *name)
+{
+	lttng_perf_region_end(name);
+}
+
+void lttng_perf_work_end(const char *name, uint64_t tag)
+{
+	if (!kind_is_traced(KIND_REGION))
+		return;
+	mark_work(tag, WORK_ENDS);
+	end(name);
+}

@@ -29,6 +29,7 @@ enum event_id {
 	EVENT_JUMP,
 	EVENT_THREAD_NAME,
 	EVENT_SUSPENSION,
+	EVENT_WORK,
 	EVENT_COUNT
 };
 
@@ -90,7 +91,15 @@ static const struct event_type {
 	/* With unbalanced, spans have begun or ended unseen, so the open ones no longer match. */
 	[EVENT_SUSPENSION] = { .name = "suspension",
 		{ { "state", NUMBER_U16 }, { "unbalanced", NUMBER_U16 } } },
+	/* Makes the innermost region a piece of work that moves between threads. */
+	[EVENT_WORK] = { .name = "work", { { "tag", NUMBER_U64 }, { "step", NUMBER_U16 } } },
 	/* clang-format on */
+};
+
+enum work_step {
+	WORK_BEGINS,
+	WORK_CONTINUES,
+	WORK_ENDS
 };
 
 /* Bits of a suspension's state. */
@@ -107,7 +116,17 @@ struct event {
 /* Those that the report counts, as read or as lost. */
 INLINE bool event_is_programs(enum event_id id)
 {
-	return id >= EVENT_FUNCTION_ENTRY && id <= EVENT_CALL_EXIT;
+	return (id >= EVENT_FUNCTION_ENTRY && id <= EVENT_CALL_EXIT) || id == EVENT_WORK;
+}
+
+INLINE bool event_begins_span(enum event_id id)
+{
+	return id == EVENT_FUNCTION_ENTRY || id == EVENT_CALL_ENTRY || id == EVENT_REGION_BEGIN;
+}
+
+INLINE bool event_labels_region(enum event_id id)
+{
+	return id == EVENT_REGION_TAG || id == EVENT_WORK;
 }
 
 INLINE uint64_t frame_tag(uintptr_t stack_pointer)

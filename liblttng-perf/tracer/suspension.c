@@ -32,9 +32,9 @@ bool suspension_drops(enum event_id id)
 		announce_change();
 	if (!suspension.announced)
 		return false;
-	if (id == EVENT_FUNCTION_ENTRY || id == EVENT_CALL_ENTRY || id == EVENT_REGION_BEGIN)
+	if (event_begins_span(id))
 		suspension.open++;
-	else if (id != EVENT_REGION_TAG && --suspension.open < 0)
+	else if (!event_labels_region(id) && --suspension.open < 0)
 		suspension.unbalanced = true;
 	return true;
 }

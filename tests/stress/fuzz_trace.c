@@ -40,22 +40,29 @@ static void write_files(const char *at, const char *end)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+	struct timelines timelines;
 	struct profile *profile = profile_new(size % (BY_HOST + 1));
 	FILE *nowhere = fopen("/dev/null", "w");
 	char lines[128];
 	struct text problems = TEXT_IN(lines);
 
 	write_files((const char *)data, (const char *)data + size);
+	profile->keeps_calls = true;
+	timelines_start(&timelines, profile);
 	profile->branches->shown = true;
 	if (trace_read(&(struct trace_request){ (char *[]){ (char *)"fuzzed", NULL } }, profile)) {
-		const struct view_options options = { .top = 5, .branches = true };
+		const struct view_options options = { .top = 5,
+						      .branches = true,
+						      .json_rows = 2000 };
 
 		profile_name_code(profile);
 		profile_sort(profile, "p99", &problems);
 		view_table(profile, nowhere, &options);
 		view_json(profile, nowhere, &options);
 		view_csv(profile, nowhere);
+		view_html(profile, &timelines, nowhere, &options);
 	}
+	timelines_clear(&timelines);
 	profile_free(profile);
 	fclose(nowhere);
 	return 0;

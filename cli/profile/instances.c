@@ -1,0 +1,273 @@
+/* SPDX-License-Identifier: MIT */
+#include "profile/instances.h"
+
+#define TYPICAL_KEPT 256
+#define SLOWEST_KEPT_BY_DEFAULT 100
+/* With this many in one stretch, faults are likely to be most of what it cost. */
+#define FAULTS_TO_JUDGE_BY 32
+
+static void free_instance(void *instance)
+{
+	g_free(((struct instance *)instance)->inner);
+	g_free(instance);
+}
+
+static void free_region(void *argument)
+{
+	struct region_instances *region = argument;
+
+	g_ptr_array_unref(region->slowest);
+	g_ptr_array_unref(region->typical);
+	g_free(region);
+}
+
+struct instances *instances_new(void)
+{
+	struct instances *instances = g_new0(struct instances, 1);
+
+	instances->slowest_kept = SLOWEST_KEPT_BY_DEFAULT;
+	instances->regions = g_ptr_array_new_with_free_func(free_region);
+	instances->pieces = g_ptr_array_new_with_free_func(free_instance);
+	return instances;
+}
+
+void instances_free(struct instances *instances)
+{
+	g_ptr_array_unref(instances->regions);
+	g_ptr_array_unref(instances->pieces);
+	histogram_clear(&instances->fault_costs);
+	g_free(instances);
+}
+
+void cost_log_skip(struct cost_log *log, struct profile *profile,
+		   const struct profile_thread *thread)
+{
+	int *columns = profile->instances->columns;
+
+	if (!columns[COST_CPU]) {
+		columns[COST_CPU] = profile_column(profile, "task-clock");
+		columns[COST_PREEMPTED] = profile_column(profile, "preempted-time");
+		columns[COST_FAULTS] = NO_COLUMN;
+		for (unsigned int column = profile->columns; --column;)
+			if (g_str_has_prefix(profile->counters[column].name, "page-faults") ||
+			    (columns[COST_FAULTS] < 0 &&
+			     g_str_has_prefix(profile->counters[column].name, "minor-faults")))
+				columns[COST_FAULTS] = (int)column;
+	}
+	if (!log->entries)
+		log->entries = g_array_new(false, false, sizeof(struct inner_cost));
+	log->entries->len = 0;
+	for (size_t i = 0; i < COSTS; i++)
+		log->totals[i] = columns[i] < 0 ? 0 : thread->totals[columns[i]];
+}
+
+static struct inner_cost *entry_at(const struct cost_log *log, guint index)
+{
+	return &g_array_index(log->entries, struct inner_cost, index);
+}
+
+/* place is an index plus 1, and may be left over from another region or thread. */
+static struct inner_cost *entry_of(const struct cost_log *log, const struct span *span, guint place,
+				   guint start, guint end)
+{
+	return place > start && place <= end && entry_at(log, place - 1)->span == span
+		       ? entry_at(log, place - 1)
+		       : NULL;
+}
+
+INLINE void add_costs(struct inner_cost *sum, const struct inner_cost *more)
+{
+	for (size_t i = 0; i < COSTS; i++)
+		sum->costs[i] += more->costs[i];
+	if (more->longest > sum->longest) {
+		sum->longest = more->longest;
+		sum->caller = more->caller;
+	}
+}
+
+void cost_log_add(struct cost_log *log, struct profile *profile,
+		  const struct profile_thread *thread, guint start, struct span *span,
+		  const struct code_place *caller)
+{
+	struct inner_cost *entry = entry_of(log, span, span->log_place, start, log->entries->len);
+	struct inner_cost more = { span, .caller = *caller, .earlier = span->log_place };
+	const int *columns = profile->instances->columns;
+
+	for (size_t i = 0; i < COSTS; i++) {
+		more.costs[i] = columns[i] < 0 ? 0 : thread->totals[columns[i]] - log->totals[i];
+		log->totals[i] += more.costs[i];
+	}
+	more.longest = more.costs[COST_WALL];
+	if (unlikely(more.costs[COST_FAULTS] >= FAULTS_TO_JUDGE_BY))
+		histogram_add(&profile->instances->fault_costs,
+			      more.costs[COST_CPU] / more.costs[COST_FAULTS]);
+	if (entry) {
+		add_costs(entry, &more);
+	} else {
+		g_array_append_val(log->entries, more);
+		span->log_place = log->entries->len;
+	}
+}
+
+void cost_log_merge(struct cost_log *log, guint outer, guint start)
+{
+	guint kept = start;
+
+	if (start > log->entries->len)
+		return;
+	for (guint i = start; i < log->entries->len; i++) {
+		struct inner_cost *entry = entry_at(log, i),
+				  *same = entry_of(log, entry->span, entry->earlier, outer, start);
+
+		entry->span->log_place = same ? entry->earlier : kept + 1;
+		if (same)
+			add_costs(same, entry);
+		else
+			*entry_at(log, kept++) = *entry;
+	}
+	log->entries->len = kept;
+}
+
+static struct instance *copy_of(const struct profile *profile, const struct instance *instance)
+{
+	struct instance *copy =
+		g_memdup2(instance, sizeof(*copy) + profile->columns * sizeof(uint64_t));
+
+	copy->inner = g_memdup2(instance->inner, instance->inner_count * sizeof(*copy->inner));
+	return copy;
+}
+
+static uint64_t duration_at(const GPtrArray *heap, guint index)
+{
+	return ((const struct instance *)heap->pdata[index])->amounts[WALL];
+}
+
+static void keep_if_slow(const struct profile *profile, GPtrArray *heap,
+			 const struct instance *instance)
+{
+	uint64_t duration = instance->amounts[WALL];
+	guint place = heap->len;
+
+	if (heap->len < profile->instances->slowest_kept) {
+		g_ptr_array_add(heap, NULL);
+		for (; place && duration_at(heap, (place - 1) / 2) > duration;
+		     place = (place - 1) / 2)
+			heap->pdata[place] = heap->pdata[(place - 1) / 2];
+	} else if (duration > duration_at(heap, 0)) {
+		free_instance(heap->pdata[place = 0]);
+		for (guint child; (child = 2 * place + 1) < heap->len; place = child) {
+			child += child + 1 < heap->len &&
+				 duration_at(heap, child + 1) < duration_at(heap, child);
+			if (duration_at(heap, child) >= duration)
+				break;
+			heap->pdata[place] = heap->pdata[child];
+		}
+	} else {
+		return;
+	}
+	heap->pdata[place] = copy_of(profile, instance);
+}
+
+void instances_offer(struct profile *profile, const struct instance *instance)
+{
+	struct instances *instances = profile->instances;
+	struct subject *subject = instance->span->key.subject;
+	struct region_instances *region = subject->instances;
+	uint64_t place;
+
+	if (instance->flags & IS_PIECE) {
+		g_ptr_array_add(instances->pieces, copy_of(profile, instance));
+		return;
+	}
+	if (!region) {
+		region = subject->instances = g_new(struct region_instances, 1);
+		*region =
+			(struct region_instances){ subject, 0,
+						   g_ptr_array_new_with_free_func(free_instance),
+						   g_ptr_array_new_with_free_func(free_instance) };
+		g_ptr_array_add(instances->regions, region);
+	}
+	keep_if_slow(profile, region->slowest, instance);
+	if (++region->count <= TYPICAL_KEPT) {
+		g_ptr_array_add(region->typical, copy_of(profile, instance));
+		return;
+	}
+	/* Each instance is as likely to be in the sample, and the same trace gives the same one. */
+	instances->random = instances->random * 6364136223846793005U + 1442695040888963407U;
+	place = (uint64_t)((double)(instances->random >> 11) * 0x1p-53 * (double)region->count);
+	if (place < TYPICAL_KEPT) {
+		free_instance(region->typical->pdata[place]);
+		region->typical->pdata[place] = copy_of(profile, instance);
+	}
+}
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_works(const struct instance *a, const struct instance *b)
+{
+	if (a->span->key.subject != b->span->key.subject)
+		return strcmp(a->span->key.subject->name, b->span->key.subject->name);
+	if (a->thread->process != b->thread->process)
+		return ORDER((uintptr_t)a->thread->process, (uintptr_t)b->thread->process);
+	return ORDER(a->tag, b->tag);
+}
+
+static int compare_pieces(const void *first, const void *second)
+{
+	const struct instance *a = *(void *const *)first, *b = *(void *const *)second;
+
+	return compare_works(a, b) ? compare_works(a, b) : ORDER(a->began_at, b->began_at);
+}
+
+static void add_inner(struct instance *whole, const struct inner_cost *more)
+{
+	guint i = 0;
+
+	while (i < whole->inner_count && whole->inner[i].span != more->span)
+		i++;
+	if (i == whole->inner_count) {
+		whole->inner = g_renew(struct inner_cost, whole->inner, ++whole->inner_count);
+		whole->inner[i] = (struct inner_cost){ more->span };
+	}
+	add_costs(&whole->inner[i], more);
+}
+
+static void add_piece(const struct profile *profile, struct instance *whole,
+		      const struct instance *piece)
+{
+	uint64_t pause = excess_u64(piece->began_at, whole->ended_at);
+
+	add_inner(whole, &(struct inner_cost){ NULL, { pause }, pause });
+	whole->amounts[WALL] += pause;
+	for (unsigned int column = 0; column < profile->columns; column++)
+		whole->amounts[column] += piece->amounts[column];
+	for (guint i = 0; i < piece->inner_count; i++)
+		add_inner(whole, &piece->inner[i]);
+	whole->ended_at = piece->ended_at;
+	whole->gaps |= piece->gaps;
+	whole->flags |= piece->flags;
+}
+
+void instances_join_pieces(struct profile *profile)
+{
+	GPtrArray *pieces = profile->instances->pieces;
+
+	g_ptr_array_sort(pieces, compare_pieces);
+	for (guint i = 0; i < pieces->len;) {
+		struct instance *whole = pieces->pdata[i++];
+
+		while (!(whole->flags & IS_LAST_PIECE) && i < pieces->len &&
+		       !compare_works(whole, pieces->pdata[i]) &&
+		       !(((const struct instance *)pieces->pdata[i])->flags & IS_FIRST_PIECE))
+			add_piece(profile, whole, pieces->pdata[i++]);
+		if (!(whole->flags & IS_FIRST_PIECE && whole->flags & IS_LAST_PIECE)) {
+			whole->span->unfinished++;
+			continue;
+		}
+		whole->flags = IS_TAGGED;
+		whole->span->count++;
+		histogram_add(&whole->span->durations, whole->amounts[WALL]);
+		instances_offer(profile, whole);
+	}
+	g_ptr_array_set_size(pieces, 0);
+}

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Single instances of regions, for the tail analysis: each region's slowest, and a fair sample of
+ * them all. Each knows what the spans inside it have cost.
+ */
+#ifndef PROFILE_INSTANCES_H
+#define PROFILE_INSTANCES_H
+
+#include "profile/profile.h"
+
+enum cost {
+	COST_WALL,
+	COST_CPU,
+	COST_PREEMPTED,
+	COST_FAULTS,
+	COSTS
+};
+
+/* The self amounts of one row within one instance. */
+struct inner_cost {
+	struct span *span; /* NULL for the time for which work was paused */
+	uint64_t costs[COSTS];
+	uint64_t longest; /* stretch, which was called from here: */
+	struct code_place caller;
+	guint earlier; /* while it is in a thread's log: the row's entry before this one, plus 1 */
+};
+
+enum instance_flag {
+	IS_TAGGED = 1,
+	IS_PIECE = 2, /* of work that moves between threads */
+	IS_FIRST_PIECE = 4,
+	IS_LAST_PIECE = 8
+};
+
+struct instance {
+	struct span *span;
+	const struct profile_thread *thread;
+	uint64_t began_at, ended_at, tag;
+	unsigned int flags;
+	uint64_t gaps; /* COLUMN_BITs */
+	guint inner_count;
+	struct inner_cost *inner;
+	uint64_t amounts[]; /* by column */
+};
+
+struct region_instances {
+	const struct subject *subject;
+	uint64_t count;
+	GPtrArray *slowest; /* a heap, with the least slow at its root */
+	GPtrArray *typical;
+};
+
+struct instances {
+	guint slowest_kept; /* for each region */
+	int columns[COSTS];
+	GPtrArray *regions, *pieces;
+	struct histogram fault_costs;
+	uint64_t random;
+};
+
+/* What the rows inside a thread's open regions have cost, innermost region last. */
+struct cost_log {
+	GArray *entries;
+	uint64_t totals[COSTS]; /* the thread's, as far as they are logged */
+};
+
+struct instances *instances_new(void);
+void instances_free(struct instances *instances);
+
+/* Logs what the thread has gained since the last call. start is where the innermost region's
+ * entries do. */
+void cost_log_add(struct cost_log *log, struct profile *profile,
+		  const struct profile_thread *thread, guint start, struct span *span,
+		  const struct code_place *caller);
+void cost_log_skip(struct cost_log *log, struct profile *profile,
+		   const struct profile_thread *thread);
+
+/* Makes the entries from start on part of those from outer on. */
+void cost_log_merge(struct cost_log *log, guint outer, guint start);
+
+/* Copies the instance if it is worth keeping. */
+void instances_offer(struct profile *profile, const struct instance *instance);
+
+/* Once all is read: makes one instance, and one count, of each work's pieces. */
+void instances_join_pieces(struct profile *profile);
+
+#endif

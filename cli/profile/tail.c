@@ -1,0 +1,395 @@
+/* SPDX-License-Identifier: MIT */
+#include "profile/tail.h"
+
+#include "profile/samples.h"
+
+/* What a page fault may be taken to cost, in nanoseconds, and costs if the trace does not show. */
+#define FAULT_COST_MIN 250
+#define FAULT_COST_MAX 10000
+#define FAULT_COST_USUAL 2000
+
+const char *const cause_names[] = { "blocked", "preempted", "page-faults", "cpu", NULL };
+
+struct analysis {
+	const struct profile *profile;
+	const int *columns;
+	struct tail *tail;
+	uint64_t median_off_cpu, median_blocked;
+	GHashTable *usual_inner; /* by subject: the mean inner_cost of the middle instances */
+};
+
+static int compare_numbers(const void *first, const void *second)
+{
+	uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
+
+	return (a > b) - (a < b);
+}
+
+static int compare_slowness(const void *first, const void *second)
+{
+	const struct instance *a = *(void *const *)first, *b = *(void *const *)second;
+
+	return compare_numbers(&b->amounts[WALL], &a->amounts[WALL]);
+}
+
+static uint64_t amount_in(const struct instance *instance, int column)
+{
+	return column < 0 ? 0 : instance->amounts[column];
+}
+
+/* Of one column less two others, any of which may be NO_COLUMN. */
+static uint64_t median_of(const GPtrArray *instances, int column, int less, int also_less)
+{
+	g_autofree uint64_t *values = g_new(uint64_t, instances->len);
+
+	for (guint i = 0; i < instances->len; i++)
+		values[i] = excess_u64(amount_in(instances->pdata[i], column),
+				       amount_in(instances->pdata[i], less) +
+					       amount_in(instances->pdata[i], also_less));
+	qsort(values, instances->len, sizeof(*values), compare_numbers);
+	return values[(instances->len - 1) / 2];
+}
+
+static const void *subject_in(const struct inner_cost *inner)
+{
+	return inner->span ? inner->span->key.subject : NULL;
+}
+
+static void find_usual(struct analysis *analysis)
+{
+	GPtrArray *typical = analysis->tail->region->typical;
+	guint first = (typical->len + 2) / 4, end = typical->len - typical->len / 4;
+
+	for (unsigned int column = 0; column < analysis->profile->columns; column++)
+		analysis->tail->medians[column] =
+			median_of(typical, (int)column, NO_COLUMN, NO_COLUMN);
+	analysis->median_off_cpu = median_of(typical, WALL, analysis->columns[COST_CPU], NO_COLUMN);
+	analysis->median_blocked = median_of(typical, WALL, analysis->columns[COST_CPU],
+					     analysis->columns[COST_PREEMPTED]);
+	g_ptr_array_sort(typical, compare_slowness);
+	for (guint i = first; i < end; i++) {
+		const struct instance *instance = typical->pdata[i];
+
+		for (guint j = 0; j < instance->inner_count; j++) {
+			struct inner_cost *usual =
+				tuple_get(analysis->usual_inner,
+					  TUPLE(subject_in(&instance->inner[j])), sizeof(*usual));
+
+			for (size_t cost = 0; cost < COSTS; cost++)
+				usual->costs[cost] +=
+					instance->inner[j].costs[cost] / (end - first);
+		}
+	}
+}
+
+static struct amount excess_in(const struct analysis *analysis, const struct instance *instance,
+			       enum cost cost)
+{
+	int column = analysis->columns[cost];
+
+	if (column < 0 || instance->gaps & COLUMN_BIT(column))
+		return (struct amount){ 0 };
+	return (struct amount){
+		excess_u64(instance->amounts[column], analysis->tail->medians[column]), AMOUNT_KNOWN
+	};
+}
+
+static int64_t cost_for(const struct inner_cost *inner, enum cause cause)
+{
+	const uint64_t *costs = inner->costs;
+
+	return (int64_t)(cause == CAUSE_BLOCKED
+				 ? costs[COST_WALL] - costs[COST_CPU] - costs[COST_PREEMPTED]
+			 : cause == CAUSE_PREEMPTED ? costs[COST_PREEMPTED]
+			 : cause == CAUSE_FAULTS    ? costs[COST_FAULTS]
+			 : cause == CAUSE_CPU	    ? costs[COST_CPU]
+						    : costs[COST_WALL]);
+}
+
+static const struct inner_cost *find_culprit(const struct analysis *analysis,
+					     const struct instance *instance, enum cause cause)
+{
+	const struct inner_cost *culprit = NULL;
+	int64_t most = 0;
+
+	for (guint i = 0; i < instance->inner_count; i++) {
+		const struct inner_cost *inner = &instance->inner[i];
+		const struct inner_cost *usual =
+			g_hash_table_lookup(analysis->usual_inner, TUPLE(subject_in(inner)));
+		int64_t excess = cost_for(inner, cause) - (usual ? cost_for(usual, cause) : 0);
+
+		if (excess > most) {
+			most = excess;
+			culprit = inner;
+		}
+	}
+	return culprit;
+}
+
+static bool speaks_of(const struct sampled_event *event, enum cause cause)
+{
+	if (strstr(event->name, "faults"))
+		return cause == CAUSE_FAULTS;
+	return event->off_cpu ? cause == CAUSE_BLOCKED
+			      : cause == CAUSE_CPU || cause == CAUSE_FAULTS;
+}
+
+/* Counts one more of a name, and moves *commonest to it if it is now ahead. */
+static void vote(GHashTable *votes, const void *name, const void **commonest)
+{
+	guint count = GPOINTER_TO_UINT(g_hash_table_lookup(votes, name)) + 1;
+
+	g_hash_table_insert(votes, (void *)name, GUINT_TO_POINTER(count));
+	if (!*commonest || count > GPOINTER_TO_UINT(g_hash_table_lookup(votes, *commonest)))
+		*commonest = name;
+}
+
+/* The program's own function, where the kernel has done the work. */
+static const char *sampled_symbol(const struct profile *profile, const struct instance *instance,
+				  enum cause cause)
+{
+	const GPtrArray *namesakes = samples_of_thread(
+		profile->samples, instance->thread->process->host, instance->thread->tid);
+	g_autoptr(GHashTable) votes = namesakes ? g_hash_table_new(NULL, NULL) : NULL;
+	const void *symbol = NULL;
+
+	for (guint i = 0; namesakes && i < namesakes->len; i++) {
+		const struct sampled_thread *thread = namesakes->pdata[i];
+
+		for (guint j = samples_after(thread, instance->began_at),
+			   end = samples_after(thread, instance->ended_at);
+		     j < end; j++) {
+			const struct taken_sample *sample =
+				&g_array_index(thread->samples, struct taken_sample, j);
+			const struct code_site *site =
+				sample->stack->sites[stack_user_depth(sample->stack)];
+
+			if (speaks_of(sample->event, cause) && sample->regions)
+				vote(votes, site->frames[site->frame_count - 1].function, &symbol);
+		}
+	}
+	return symbol;
+}
+
+static bool is_a_wait(const struct inner_cost *inner)
+{
+	return inner && (!inner->span || KIND_BIT(inner->span->key.subject->kind) & LIBC_KINDS);
+}
+
+static struct outlier explain(const struct analysis *analysis, const struct instance *instance)
+{
+	struct outlier outlier = { instance, CAUSE_UNKNOWN,
+				   instance->amounts[WALL] - analysis->tail->medians[WALL] };
+	struct amount cpu = excess_in(analysis, instance, COST_CPU),
+		      faults = excess_in(analysis, instance, COST_FAULTS);
+	struct amount *split = outlier.split;
+	uint64_t off_cpu = excess_u64(instance->amounts[WALL],
+				      amount_in(instance, analysis->columns[COST_CPU]));
+
+	split[CAUSE_PREEMPTED] = excess_in(analysis, instance, COST_PREEMPTED);
+	if (cpu.state) {
+		split[CAUSE_FAULTS] =
+			(struct amount){ MIN(cpu.value, faults.value * analysis->tail->fault_cost),
+					 faults.state };
+		split[CAUSE_CPU] =
+			(struct amount){ cpu.value - split[CAUSE_FAULTS].value, AMOUNT_KNOWN };
+		outlier.cause = split[CAUSE_FAULTS].value > split[CAUSE_CPU].value ? CAUSE_FAULTS
+										   : CAUSE_CPU;
+	}
+	if (cpu.state && split[CAUSE_PREEMPTED].state) {
+		split[CAUSE_BLOCKED] = (struct amount){
+			excess_u64(off_cpu, amount_in(instance, analysis->columns[COST_PREEMPTED]) +
+						    analysis->median_blocked),
+			AMOUNT_KNOWN
+		};
+		for (enum cause cause = CAUSE_BLOCKED; cause <= CAUSE_PREEMPTED; cause++)
+			outlier.cause = split[cause].value > split[outlier.cause].value
+						? cause
+						: outlier.cause;
+	} else if (cpu.state &&
+		   excess_u64(off_cpu, analysis->median_off_cpu) > split[outlier.cause].value) {
+		/* Nothing tells blocked from preempted, but for where the time went. */
+		outlier.cause = is_a_wait(find_culprit(analysis, instance, CAUSE_BLOCKED))
+					? CAUSE_BLOCKED
+					: CAUSE_UNKNOWN;
+	}
+	outlier.culprit = find_culprit(analysis, instance, outlier.cause);
+	outlier.symbol = sampled_symbol(analysis->profile, instance, outlier.cause);
+	return outlier;
+}
+
+const struct code_frame *outlier_caller(const struct profile *profile,
+					const struct outlier *outlier)
+{
+	const struct code_site *site =
+		outlier->culprit && outlier->culprit->span
+			? g_hash_table_lookup(profile->sites, &outlier->culprit->caller)
+			: NULL;
+
+	return site && site->frame_count ? &site->frames[0] : NULL;
+}
+
+guint group_caller_count(const struct outlier_group *group, const struct code_frame *caller)
+{
+	return GPOINTER_TO_UINT(g_hash_table_lookup(group->caller_counts, caller));
+}
+
+static int compare_callers(const void *first, const void *second, void *group)
+{
+	return (int)group_caller_count(group, *(void *const *)second) -
+	       (int)group_caller_count(group, *(void *const *)first);
+}
+
+static int compare_groups(const void *first, const void *second)
+{
+	const struct outlier_group *a = *(void *const *)first, *b = *(void *const *)second;
+
+	return compare_numbers(&b->excess, &a->excess);
+}
+
+static void free_group(void *argument)
+{
+	struct outlier_group *group = argument;
+
+	g_ptr_array_unref(group->members);
+	g_ptr_array_unref(group->callers);
+	g_hash_table_unref(group->caller_counts);
+	g_free(group->sums);
+	g_free(group);
+}
+
+static void sum_up_group(const struct profile *profile, struct outlier_group *group)
+{
+	g_autoptr(GHashTable) votes = g_hash_table_new(NULL, NULL);
+	const void *symbol = NULL;
+
+	group->callers = g_ptr_array_new();
+	group->caller_counts = g_hash_table_new(NULL, NULL);
+	group->sums = g_new0(uint64_t, profile->columns);
+	for (guint i = 0; i < group->members->len; i++) {
+		const struct outlier *outlier = group->members->pdata[i];
+		const struct code_frame *caller = outlier_caller(profile, outlier);
+
+		group->excess += outlier->excess;
+		group->gaps |= outlier->instance->gaps;
+		for (unsigned int column = 0; column < profile->columns; column++)
+			group->sums[column] += outlier->instance->amounts[column];
+		if (outlier->symbol)
+			vote(votes, outlier->symbol, &symbol);
+		if (caller && !group_caller_count(group, caller))
+			g_ptr_array_add(group->callers, (void *)caller);
+		if (caller)
+			vote(group->caller_counts, caller, &(const void *){ 0 });
+	}
+	group->symbol = symbol;
+	g_ptr_array_sort_with_data(group->callers, compare_callers, group);
+}
+
+static void form_groups(const struct profile *profile, struct tail *tail)
+{
+	g_autoptr(GHashTable) index = tuple_table_new(NULL);
+
+	for (guint i = 0; i < tail->outliers->len; i++) {
+		struct outlier *outlier = &g_array_index(tail->outliers, struct outlier, i);
+		/* Where a thread happens to be when it is preempted explains nothing. */
+		const struct inner_cost *culprit =
+			outlier->cause == CAUSE_PREEMPTED ? NULL : outlier->culprit;
+		struct outlier_group *group = tuple_get(
+			index,
+			TUPLE(cause_names[outlier->cause], culprit ? subject_in(culprit) : tail),
+			sizeof(*group));
+
+		if (!group->members) {
+			group->members = g_ptr_array_new();
+			g_ptr_array_add(tail->groups, group);
+		}
+		g_ptr_array_add(group->members, outlier);
+		tail->excess += outlier->excess;
+		for (size_t cause = 0; cause < CAUSE_UNKNOWN; cause++) {
+			tail->split[cause].value += outlier->split[cause].value;
+			tail->split[cause].state =
+				i && tail->split[cause].state != outlier->split[cause].state
+					? AMOUNT_AT_LEAST
+					: outlier->split[cause].state;
+		}
+	}
+	for (guint i = 0; i < tail->groups->len; i++)
+		sum_up_group(profile, tail->groups->pdata[i]);
+	g_ptr_array_sort(tail->groups, compare_groups);
+}
+
+static void free_tail(void *tail)
+{
+	g_array_unref(((struct tail *)tail)->outliers);
+	g_ptr_array_unref(((struct tail *)tail)->groups);
+	g_free(tail);
+}
+
+static struct tail *tail_of(const struct profile *profile, const struct region_instances *region,
+			    double percent)
+{
+	const struct histogram *fault_costs = &profile->instances->fault_costs;
+	g_autoptr(GHashTable) usual_inner = tuple_table_new(g_free);
+	struct tail *tail = g_new0(struct tail, 1);
+	struct analysis analysis = { profile, profile->instances->columns, tail,
+				     .usual_inner = usual_inner };
+	uint64_t wanted = (uint64_t)((double)region->count * percent / 100 + 0.999999);
+
+	tail->region = region;
+	tail->outliers = g_array_new(false, false, sizeof(struct outlier));
+	tail->groups = g_ptr_array_new_with_free_func(free_group);
+	tail->fault_cost =
+		fault_costs->count ? histogram_percentile(fault_costs, 50) : FAULT_COST_USUAL;
+	tail->fault_cost = CLAMP(tail->fault_cost, FAULT_COST_MIN, FAULT_COST_MAX);
+	find_usual(&analysis);
+	g_ptr_array_sort(region->slowest, compare_slowness);
+	for (guint i = 0; i < MIN(wanted, region->slowest->len); i++) {
+		const struct instance *instance = region->slowest->pdata[i];
+		struct outlier outlier;
+
+		if (instance->amounts[WALL] <= tail->medians[WALL])
+			break;
+		outlier = explain(&analysis, instance);
+		g_array_append_val(tail->outliers, outlier);
+	}
+	form_groups(profile, tail);
+	return tail;
+}
+
+static bool is_tagged(const struct tail *tail)
+{
+	return g_array_index(tail->outliers, struct outlier, 0).instance->flags & IS_TAGGED;
+}
+
+static int compare_tails(const void *first, const void *second)
+{
+	const struct tail *a = *(void *const *)first, *b = *(void *const *)second;
+
+	return is_tagged(a) != is_tagged(b) ? is_tagged(b) - is_tagged(a)
+					    : compare_numbers(&b->excess, &a->excess);
+}
+
+GPtrArray *tails_of(const struct profile *profile, double percent)
+{
+	GPtrArray *tails = g_ptr_array_new_with_free_func(free_tail);
+
+	for (guint i = 0; i < profile->instances->regions->len; i++) {
+		struct tail *tail =
+			tail_of(profile, profile->instances->regions->pdata[i], percent);
+
+		if (tail->outliers->len)
+			g_ptr_array_add(tails, tail);
+		else
+			free_tail(tail);
+	}
+	g_ptr_array_sort(tails, compare_tails);
+	return tails;
+}
+
+bool tail_is_heavy(const struct tail *tail)
+{
+	uint64_t mean_excess = tail->excess / tail->outliers->len;
+
+	return tail->region->count >= 50 && mean_excess >= 4 * tail->medians[WALL] &&
+	       mean_excess >= 500 * MICROSECOND;
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+/* What is different about a region's slowest instances. */
+#ifndef PROFILE_TAIL_H
+#define PROFILE_TAIL_H
+
+#include "profile/instances.h"
+
+#define SLOWEST_MAX 100000
+
+enum cause {
+	CAUSE_BLOCKED,
+	CAUSE_PREEMPTED,
+	CAUSE_FAULTS,
+	CAUSE_CPU,
+	CAUSE_UNKNOWN
+};
+
+/* The last is NULL. */
+extern const char *const cause_names[CAUSE_UNKNOWN + 1];
+
+struct outlier {
+	const struct instance *instance;
+	enum cause cause;
+	uint64_t excess; /* over the median */
+	struct amount split[CAUSE_UNKNOWN]; /* that for page faults is an estimate */
+	const struct inner_cost *culprit; /* NULL if nothing is known of its inside */
+	const char *symbol; /* sampled most; or NULL */
+};
+
+/* The outliers with one cause and one culprit. */
+struct outlier_group {
+	GPtrArray *members; /* slowest first */
+	uint64_t excess;
+	GPtrArray *callers; /* of struct code_frame, the commonest first */
+	GHashTable *caller_counts;
+	const char *symbol;
+	uint64_t *sums; /* by column */
+	uint64_t gaps;
+};
+
+struct tail {
+	const struct region_instances *region;
+	uint64_t medians[COLUMNS_MAX];
+	uint64_t excess;
+	struct amount split[CAUSE_UNKNOWN];
+	uint64_t fault_cost;
+	GArray *outliers; /* slowest first */
+	GPtrArray *groups; /* largest excess first */
+};
+
+/* Largest excess first, with tagged regions before the others. */
+GPtrArray *tails_of(const struct profile *profile, double percent);
+
+/* Whether it deserves a mention that nobody has asked for. */
+bool tail_is_heavy(const struct tail *tail);
+
+const struct code_frame *outlier_caller(const struct profile *profile,
+					const struct outlier *outlier);
+guint group_caller_count(const struct outlier_group *group, const struct code_frame *caller);
+
+#endif

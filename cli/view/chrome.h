@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* Chrome's trace event format, which Perfetto opens. It is written while the trace is read. */
+#ifndef VIEW_CHROME_H
+#define VIEW_CHROME_H
+
+#include <stdio.h>
+
+#include "profile/stack.h"
+
+struct chrome_export {
+	struct observer observer;
+	FILE *out;
+	uint64_t from, to; /* only what overlaps these times */
+	void (*name_function)(struct profile *profile, struct subject *subject, void *argument);
+	void *argument;
+
+	uint64_t written;
+	GHashTable *quoted, *hosts;
+	const struct profile_thread *thread;
+	uint64_t tracks[COLUMNS_MAX], tracked_at;
+};
+
+void chrome_start(struct chrome_export *export, struct profile *profile);
+void chrome_finish(struct chrome_export *export, const struct profile *profile);
+
+#endif

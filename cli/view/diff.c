@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: MIT */
+#include "view/diff.h"
+
+#include <math.h>
+
+#include "view/grid.h"
+#include "view/json_parts.h"
+#include "view/words.h"
+
+enum status {
+	CHANGED,
+	NEW,
+	VANISHED,
+	SAME
+};
+
+static enum status status_of(const struct comparison *comparison, const struct span_change *row)
+{
+	return !row->calls[0]			  ? NEW
+	       : !row->calls[1]			  ? VANISHED
+	       : row_has_changed(comparison, row) ? CHANGED
+						  : SAME;
+}
+
+static const struct profile_counter *counter_at(const struct comparison *comparison, guint index)
+{
+	return &g_array_index(comparison->counters, struct profile_counter, index);
+}
+
+static char *format_mean(double mean, bool is_time)
+{
+	if (is_time)
+		return format_time((uint64_t)(mean + 0.5));
+	return mean < 100 ? g_strdup_printf("%.3g", mean) : format_count((uint64_t)(mean + 0.5));
+}
+
+static char *format_percent(const struct change *change)
+{
+	return isinf(change_percent(change)) ? g_strdup("from 0")
+					     : g_strdup_printf("%+.0f%%", change_percent(change));
+}
+
+char *format_change(const struct change *change, bool is_time)
+{
+	g_autofree char *before = format_mean(change->before, is_time),
+			*after = format_mean(change->after, is_time),
+			*percent = format_percent(change);
+
+	return g_strdup_printf("%s -> %s (%s)", before, after, percent);
+}
+
+/* A line for the time, and one for each counter that has really changed. */
+static void add_lines(struct grid *grid, const struct comparison *comparison,
+		      const struct span_change *row)
+{
+	for (guint i = 0; i < comparison->counters->len; i++) {
+		const struct change *change = &row->changes[i];
+		g_autofree char *before = format_count(row->calls[0]),
+				*after = format_count(row->calls[1]);
+		bool is_time = counter_at(comparison, i)->is_time;
+
+		if (i && !change_is_real(change))
+			continue;
+		grid_row(grid);
+		grid_text(grid, "span", i ? "" : row->name);
+		grid_cell(grid, "calls", ALIGN_NUMBER,
+			  i ? g_strdup("")
+			    : g_strjoin(" -> ", before,
+					row->calls[0] == row->calls[1] ? NULL : after, NULL));
+		grid_text(grid, "per call", counter_at(comparison, i)->name);
+		grid_cell(grid, "before", ALIGN_NUMBER,
+			  change->known ? format_mean(change->before, is_time) : g_strdup("n/a"));
+		grid_cell(grid, "after", ALIGN_NUMBER,
+			  change->known ? format_mean(change->after, is_time) : g_strdup("n/a"));
+		grid_cell(grid, "change", ALIGN_NUMBER,
+			  change_is_real(change) ? format_percent(change)
+						 : g_strdup(change->known ? "noise" : "n/a"));
+	}
+}
+
+static void add_lone(struct grid *grid, const struct span_change *row)
+{
+	grid_row(grid);
+	grid_text(grid, "span", row->name);
+	grid_text(grid, "kind", row->kind);
+	grid_cell(grid, "calls", ALIGN_NUMBER, format_count(row->calls[0] + row->calls[1]));
+	grid_cell(grid, "per call", ALIGN_NUMBER,
+		  format_mean(row->changes[0].before + row->changes[0].after, true));
+}
+
+void view_diff_table(const struct comparison *comparison, FILE *out, unsigned int top)
+{
+	static const char *const titles[] = { "Changed", "New", "Vanished", "Within noise" };
+	struct screen screen = screen_on(out);
+	struct grid *grid = grid_new();
+
+	screen_paragraph(&screen, "", "The whole run");
+	add_lines(grid, comparison, comparison->rows->pdata[comparison->rows->len - 1]);
+	grid_print(grid, &screen);
+	for (enum status status = CHANGED; status <= SAME; status++) {
+		guint count = 0;
+
+		grid = grid_new();
+		for (guint i = 0; i + 1 < comparison->rows->len; i++) {
+			const struct span_change *row = comparison->rows->pdata[i];
+
+			if (status_of(comparison, row) != status || count++ >= top)
+				continue;
+			if (status == NEW || status == VANISHED)
+				add_lone(grid, row);
+			else
+				add_lines(grid, comparison, row);
+		}
+		if (count || status == CHANGED)
+			screen_heading(&screen, "%s: %u span%s", titles[status], count,
+				       count == 1 ? "" : "s");
+		grid_print(grid, &screen);
+	}
+}
+
+static void put_change(json_object *object, const struct span_change *row,
+		       const struct change *change)
+{
+	bool both = change->known && row->calls[0] && row->calls[1];
+
+	json_put(object, "before",
+		 change->known && row->calls[0] ? json_decimal(change->before) : NULL);
+	json_put(object, "after",
+		 change->known && row->calls[1] ? json_decimal(change->after) : NULL);
+	json_put(object, "percent",
+		 both && !isinf(change_percent(change)) ? json_decimal(change_percent(change))
+							: NULL);
+	json_put(object, "noise", both ? json_object_new_boolean(!change_is_real(change)) : NULL);
+}
+
+void view_diff_json(const struct comparison *comparison, FILE *out)
+{
+	static const char *const statuses[] = { "changed", "new", "vanished", "same" };
+	json_object *root = json_object_new_object(), *list;
+
+	json_put_number(root, "format", JSON_FORMAT);
+	list = json_put(root, "spans", json_object_new_array());
+	for (guint i = 0; i < comparison->rows->len; i++) {
+		const struct span_change *row = comparison->rows->pdata[i];
+		json_object *object = row->is_whole_run ? json_put(root, "all_threads",
+								   json_object_new_object())
+							: json_add_object(list),
+			    *counters;
+
+		json_put_text(object, "kind", row->kind);
+		json_put_text(object, "name", row->name);
+		json_put_text(object, "status", statuses[status_of(comparison, row)]);
+		json_put_number(object, "calls_before", row->calls[0]);
+		json_put_number(object, "calls_after", row->calls[1]);
+		put_change(json_put(object, "duration_ns", json_object_new_object()), row,
+			   &row->changes[0]);
+		counters = json_put(object, "counters", json_object_new_object());
+		for (guint j = 1; j < comparison->counters->len; j++)
+			put_change(json_put(counters, counter_at(comparison, j)->name,
+					    json_object_new_object()),
+				   row, &row->changes[j]);
+	}
+	json_print(root, out);
+}

@@ -1,0 +1,284 @@
+/* SPDX-License-Identifier: MIT */
+#include <inttypes.h>
+
+#include "profile/tail.h"
+#include "view/sections.h"
+#include "view/words.h"
+
+#define EXAMPLES 3
+#define CALLERS_SHOWN 3
+
+static const struct outlier *member(const struct outlier_group *group, guint index)
+{
+	return group->members->pdata[index];
+}
+
+static const char *cause_word(enum cause cause)
+{
+	static const char *const words[] = { "blocked", "preempted", "page faults", "CPU",
+					     "cause unknown" };
+
+	return words[cause];
+}
+
+/* NULL if it is not known. */
+static const char *culprit_name(const struct outlier *outlier)
+{
+	if (!outlier->culprit)
+		return NULL;
+	return outlier->culprit->span ? outlier->culprit->span->key.subject->name : "(paused)";
+}
+
+static bool is_own_code(const struct outlier *outlier)
+{
+	return outlier->culprit && outlier->culprit->span &&
+	       outlier->culprit->span->key.subject == outlier->instance->span->key.subject;
+}
+
+static void add_place(GString *text, const struct outlier_group *group)
+{
+	const struct outlier *first = member(group, 0);
+
+	if (first->cause == CAUSE_PREEMPTED)
+		g_string_append(text, " by other work on the CPU");
+	else if (is_own_code(first))
+		g_string_append(text, " in its own code");
+	else if (first->culprit && !first->culprit->span)
+		g_string_append(text, " while paused");
+	else if (first->culprit)
+		g_string_append_printf(text, " in %s", culprit_name(first));
+}
+
+static void add_callers(GString *text, const struct outlier_group *group)
+{
+	if (is_own_code(member(group, 0)) || member(group, 0)->cause == CAUSE_PREEMPTED)
+		return;
+	for (guint i = 0; i < MIN(group->callers->len, CALLERS_SHOWN); i++) {
+		const struct code_frame *caller = group->callers->pdata[i];
+
+		g_string_append_printf(text, "%s%s at %s", i ? " and " : ", called from ",
+				       caller->function, caller->location);
+		if (group->callers->len > 1)
+			g_string_append_printf(text, " (%u)", group_caller_count(group, caller));
+	}
+}
+
+/* The counters that stand out, and instructions per cycle wherever it is known. */
+static void add_counters(GString *text, const struct profile *profile, const struct tail *tail,
+			 const struct outlier_group *group)
+{
+	g_autoptr(GArray) ratios = profile_ratios(profile);
+
+	for (unsigned int column = WALL + 1; column < profile->columns; column++) {
+		const struct profile_counter *counter = &profile->counters[column];
+		uint64_t mean = group->sums[column] / group->members->len;
+		g_autofree char *slow = format_count(mean),
+				*usual = format_count(tail->medians[column]);
+
+		if (!counter->is_time && !(group->gaps & COLUMN_BIT(column)) &&
+		    mean > 2 * tail->medians[column] + 1)
+			g_string_append_printf(text, "; %s %s, usually %s", slow, counter->name,
+					       usual);
+	}
+	for (guint i = 0; i < ratios->len; i++) {
+		const struct ratio *ratio = &g_array_index(ratios, struct ratio, i);
+
+		if (group->sums[ratio->denominator] && tail->medians[ratio->denominator] &&
+		    !(group->gaps &
+		      (COLUMN_BIT(ratio->numerator) | COLUMN_BIT(ratio->denominator))))
+			g_string_append_printf(
+				text, "; %s %.2f, usually %.2f", ratio->name,
+				ratio->scale * (double)group->sums[ratio->numerator] /
+					(double)group->sums[ratio->denominator],
+				ratio->scale * (double)tail->medians[ratio->numerator] /
+					(double)tail->medians[ratio->denominator]);
+	}
+}
+
+static char *describe_group(const struct profile *profile, const struct tail *tail,
+			    const struct outlier_group *group)
+{
+	GString *text = g_string_new(cause_word(member(group, 0)->cause));
+
+	add_place(text, group);
+	add_callers(text, group);
+	if (group->symbol)
+		g_string_append_printf(text, "; sampled mostly in %s", group->symbol);
+	add_counters(text, profile, tail, group);
+	for (guint i = 0, shown = 0; i < group->members->len && shown < EXAMPLES; i++)
+		if (member(group, i)->instance->flags & IS_TAGGED)
+			g_string_append_printf(text, "%s%" PRIu64, shown++ ? ", " : "; tags ",
+					       member(group, i)->instance->tag);
+	return g_string_free(text, false);
+}
+
+static char *describe_tail(const struct tail *tail)
+{
+	g_autofree char *median = format_time(tail->medians[WALL]),
+			*mean = format_time(tail->medians[WALL] +
+					    tail->excess / tail->outliers->len);
+
+	return g_strdup_printf("%s: the slowest %u of %" PRIu64
+			       " average %s, against a median of %s",
+			       tail->region->subject->name, tail->outliers->len,
+			       tail->region->count, mean, median);
+}
+
+static void print_tail(const struct profile *profile, const struct screen *screen,
+		       const struct tail *tail, unsigned int top)
+{
+	g_autofree char *headline = describe_tail(tail);
+	g_autoptr(GString) split = g_string_new("");
+
+	screen_heading(screen, "%s", headline);
+	for (enum cause cause = 0; cause < CAUSE_UNKNOWN; cause++) {
+		g_autofree char *amount =
+			format_amount(tail->split[cause], true,
+				      cause == CAUSE_FAULTS && tail->split[cause].value);
+
+		g_string_append_printf(split, "%s%s %s", cause ? ", " : "", cause_word(cause),
+				       amount);
+	}
+	screen_paragraph(screen, "  excess in all: ", split->str);
+	for (guint i = 0; i < MIN(tail->groups->len, top); i++) {
+		const struct outlier_group *group = tail->groups->pdata[i];
+		g_autofree char *each = format_time(group->excess / group->members->len),
+				*excess = g_strconcat("+", each, NULL),
+				*label = g_strdup_printf("  %5u x %-8s ", group->members->len,
+							 excess),
+				*text = describe_group(profile, tail, group);
+
+		screen_paragraph(screen, label, text);
+	}
+}
+
+void print_tails(const struct profile *profile, const struct screen *screen,
+		 const struct view_options *options)
+{
+	g_autoptr(GPtrArray) tails = tails_of(profile, options->slowest);
+
+	for (guint i = 0; i < MIN(tails->len, options->top); i++)
+		print_tail(profile, screen, tails->pdata[i], options->top);
+	if (!tails->len)
+		screen_heading(screen, "%s",
+			       !strcmp(profile->mode, mode_names[MODE_SUMMARY])
+				       ? "A summary keeps no single instances; record in stream or "
+					 "flight mode."
+				       : "No region has run twice. Mark each request with "
+					 "lttng_perf_region_begin().");
+	else if (profile->filter)
+		screen_heading(screen, "The medians are those of the spans that were kept.");
+}
+
+void print_heavy_tail(const struct profile *profile, const struct screen *screen)
+{
+	g_autoptr(GPtrArray) tails = tails_of(profile, 1);
+
+	for (guint i = 0; i < tails->len; i++) {
+		const struct tail *tail = tails->pdata[i];
+		const struct outlier_group *group = tail->groups->pdata[0];
+		g_autofree char *headline = describe_tail(tail);
+		g_autoptr(GString) place = g_string_new(cause_word(member(group, 0)->cause));
+
+		if (!tail_is_heavy(tail))
+			continue;
+		add_place(place, group);
+		screen_paragraph(screen, "Tail      ", headline);
+		screen_say(screen, "          ", "%u of them: %s. For all: report --slowest 1",
+			   group->members->len, place->str);
+		return;
+	}
+}
+
+static void put_split(json_object *object, const struct amount *split)
+{
+	static const char *const keys[] = { "blocked", "preempted", "page-faults", "cpu" };
+	json_object *parts = json_put(object, "excess_split_ns", json_object_new_object());
+
+	for (size_t cause = 0; cause < CAUSE_UNKNOWN; cause++)
+		json_put(parts, keys[cause], json_amount(split[cause]));
+}
+
+static void put_caller(json_object *object, const struct code_frame *caller)
+{
+	json_put_text(object, "caller", caller ? caller->function : NULL);
+	json_put_text(object, "location", caller ? caller->location : NULL);
+}
+
+static void put_outlier(const struct profile *profile, const struct outlier *outlier,
+			json_object *object)
+{
+	const struct instance *instance = outlier->instance;
+	json_object *counters;
+
+	json_put_text(object, "name", instance->span->key.subject->name);
+	json_put(object, "tag",
+		 instance->flags & IS_TAGGED ? json_object_new_uint64(instance->tag) : NULL);
+	json_put_number(object, "duration_ns", instance->amounts[WALL]);
+	json_put_text(object, "cause", cause_names[outlier->cause]);
+	json_put_text(object, "inner", culprit_name(outlier));
+	put_caller(object, outlier_caller(profile, outlier));
+	json_put_text(object, "symbol", outlier->symbol);
+	json_put_number(object, "excess_ns", outlier->excess);
+	put_split(object, outlier->split);
+	json_put_number(object, "pid", (uint64_t)instance->thread->process->pid);
+	json_put_number(object, "tid", (uint64_t)instance->thread->tid);
+	json_put_number(object, "start_ns", instance->began_at - profile->start);
+	counters = json_put(object, "counters", json_object_new_object());
+	for (unsigned int column = WALL + 1; column < profile->columns; column++)
+		json_put(counters, profile->counters[column].name,
+			 instance->gaps & COLUMN_BIT(column)
+				 ? NULL
+				 : json_object_new_uint64(instance->amounts[column]));
+}
+
+static void put_group(const struct profile *profile, const struct tail *tail,
+		      const struct outlier_group *group, json_object *object)
+{
+	g_autofree char *description = describe_group(profile, tail, group);
+	json_object *callers;
+
+	json_put_text(object, "cause", cause_names[member(group, 0)->cause]);
+	json_put_text(object, "inner",
+		      member(group, 0)->cause == CAUSE_PREEMPTED ? NULL
+								 : culprit_name(member(group, 0)));
+	json_put_text(object, "symbol", group->symbol);
+	json_put_number(object, "count", group->members->len);
+	json_put_number(object, "excess_ns", group->excess);
+	json_put_text(object, "description", description);
+	callers = json_put(object, "callers", json_object_new_array());
+	for (guint i = 0; i < group->callers->len; i++) {
+		json_object *caller = json_add_object(callers);
+
+		put_caller(caller, group->callers->pdata[i]);
+		json_put_number(caller, "count",
+				group_caller_count(group, group->callers->pdata[i]));
+	}
+}
+
+void put_tails(const struct profile *profile, json_object *root, const struct view_options *options)
+{
+	g_autoptr(GPtrArray) tails = tails_of(profile, options->slowest);
+	json_object *slowest = json_put(root, "slowest", json_object_new_array()),
+		    *list = json_put(root, "tails", json_object_new_array());
+
+	for (guint i = 0; i < MIN(tails->len, options->json_rows / 20); i++) {
+		const struct tail *tail = tails->pdata[i];
+		json_object *object = json_add_object(list), *groups;
+
+		json_put_text(object, "name", tail->region->subject->name);
+		json_put_number(object, "count", tail->region->count);
+		json_put_number(object, "outliers", tail->outliers->len);
+		json_put(object, "heavy", json_object_new_boolean(tail_is_heavy(tail)));
+		json_put_number(object, "median_ns", tail->medians[WALL]);
+		json_put_number(object, "excess_ns", tail->excess);
+		put_split(object, tail->split);
+		json_put_number(object, "fault_cost_ns", tail->fault_cost);
+		groups = json_put(object, "groups", json_object_new_array());
+		for (guint j = 0; j < MIN(tail->groups->len, options->json_rows / 50); j++)
+			put_group(profile, tail, tail->groups->pdata[j], json_add_object(groups));
+		for (guint j = 0; j < MIN(tail->outliers->len, options->json_rows / 20); j++)
+			put_outlier(profile, &g_array_index(tail->outliers, struct outlier, j),
+				    json_add_object(slowest));
+	}
+}

@@ -1,0 +1,179 @@
+"""The tail analysis, work across threads, the HTML page, timelines and diff."""
+import json
+import os
+
+from browser import Browser
+from harness import CLI, MS, Case, build, line_of, needs_perf
+
+HOSTILE = "</script><script>window.hit=1</script><!-- \"q\" ;\x1b[31m=\udcff"
+
+
+def outliers():
+    return build("outliers.c", "-finstrument-functions")
+
+
+@needs_perf
+class Tail(Case):
+    def test_thirty_outliers_get_their_true_causes(self):
+        self.record(outliers(), "requests", flags=("-q", "-s", "cpu-clock"), nobody=True)
+        report = self.report("--slowest", "1 %")
+        truths = [("blocked", "usleep"), ("blocked", "pthread_mutex_lock"),
+                  ("page-faults", "build_reply"), ("cpu", "compress"), ("preempted", "request")]
+        self.assertEqual({row["tag"]: (row["cause"], row["inner"]) for row in report["slowest"]},
+                         {100 * n + 50: truths[n % 5] for n in range(30)})
+        for row in report["slowest"]:
+            self.assertAlmostEqual(sum(row["excess_split_ns"].values()), row["excess_ns"], delta=MS)
+        groups = {group["inner"]: group for group in report["tails"][0]["groups"]}
+        self.assertEqual(groups["compress"]["symbol"], "burn")
+        self.assertEqual([(row["caller"], row["location"], row["count"])
+                          for row in groups["pthread_mutex_lock"]["callers"]],
+                         [("read_table", line_of("outliers.c", "the reader's call"), 4),
+                          ("write_table", line_of("outliers.c", "the writer's call"), 2)])
+        self.assertRegex(self.run_command(CLI, "report", self.trace, "--slowest", 1).stdout,
+                         r"6 x \+\S+ +blocked in usleep, called from serve at .*; tags \d*50, ")
+        self.assertRegex(self.run_command(CLI, "report", self.trace).stdout,
+                         r"\nTail +request: the slowest 30 of 3000 .*\n +6 of them: .*\n\n")
+
+    def test_what_cannot_be_told_is_not_guessed(self):
+        self.traced(outliers(), "names", "a", settings={"counters": "faults"})
+        slowest = self.report("--slowest", 1)["slowest"][0]
+        self.assertEqual((slowest["cause"], slowest["inner"]), (None, "usleep"))
+        self.assertEqual(set(slowest["excess_split_ns"].values()), {None})
+        self.traced(outliers(), "versions", 0, settings={"mode": "summary"})
+        self.assertIn("no single instances",
+                      self.run_command(CLI, "report", self.trace, "--slowest", 1).stdout)
+        for percent in ("0", "101", "x"):
+            self.run_command(CLI, "report", self.trace, "--slowest", percent, status=2)
+
+    def test_work_that_moves_between_threads(self):
+        self.traced(outliers(), "jobs")
+        report = self.report("--slowest", 1)
+        job = report.span("job")
+        self.assertEqual((job["count"], job["unfinished"]), (100, 1))
+        self.assert_between(report.total("job", "page-faults"), 2300, 2303)
+        (slow,) = report["slowest"]
+        self.assertEqual((slow["tag"], slow["cause"], slow["inner"], slow["counters"]["page-faults"]),
+                         (71, "blocked", "(paused)", 23))
+        self.assertEqual(slow["duration_ns"], job["duration_ns"]["max"])
+
+
+@needs_perf
+class Exports(Case):
+    def export(self, *flags):
+        return self.run_command(CLI, "export", self.trace, "--to", *flags).stdout
+
+    def test_chrome(self):
+        self.traced(outliers(), "names", HOSTILE)
+        events = json.loads(self.export("chrome"))["traceEvents"]
+        inner = [event for event in events if event["name"] == "inner"]
+        outer = [event for event in events if event["name"] == HOSTILE[:-1] + "\ufffd"]
+        self.assertEqual([event["args"]["page-faults"] for event in inner], [2] * 100)
+        self.assertEqual({event["args"]["tag"] for event in outer}, {2**64 - 2})
+        for inside, around in zip(inner, outer):
+            self.assertTrue(around["ts"] < inside["ts"] < around["ts"] + around["dur"])
+        track = [event["args"]["total"] for event in events
+                 if (event["ph"], event["name"]) == ("C", "page-faults")]
+        self.assertEqual((track, track[-1] >= 290), (sorted(track), True))
+        self.assertIn({"name": '<img src=x>"\ufffd'}, [event["args"] for event in events])
+        start = self.report("--slowest", 1)["slowest"][0]["start_ns"]
+        part = json.loads(self.export("chrome", "--range", f"{start + 9 * MS}ns : {start / MS + 10}ms"))
+        self.assertEqual([event["cat"] for event in part["traceEvents"] if event["ph"] == "X"],
+                         ["sleep", "region"])
+        self.run_command(CLI, "export", self.trace, "--to", "chrome", "--range", "2s:1s", status=2)
+
+    def test_folded_and_pprof_spans_by_any_counter(self):
+        self.traced(outliers(), "names", "a;b\n")
+        lines = dict(line.rsplit(" ", 1) for line in self.export("folded", "-w", "faults").split("\n")[:-1])
+        self.assertEqual(lines[r"a\x3bb\x0a;inner"], "200")
+        whole = self.report()["all_threads"]
+        self.assertEqual(sum(map(int, lines.values())), whole["counters"]["page-faults"])
+        self.assertEqual(sum(int(line.split()[-1]) for line in self.export("folded").splitlines()),
+                         whole["duration_ns"])
+        self.export("pprof", "-o", "profile")
+        self.assertRegex(self.run_command("go", "tool", "pprof", "-top", "-sample_index=page-faults",
+                                          "profile", env={"HOME": str(self.dir)}).stdout,
+                         r"\n +200 .* inner\n")
+
+
+@needs_perf
+class Page(Case):
+    def test_in_a_browser(self):
+        self.record(outliers(), "names", HOSTILE, flags=("-q", "-s", "page-faults:period=1"))
+        page = self.dir / "report.html"
+        page.write_text(self.run_command(CLI, "report", self.trace, "-f", "html").stdout)
+        browser = Browser(self.dir)
+        self.addCleanup(browser.close)
+        browser.open(page)
+
+        def texts(selector):
+            return browser.evaluate(
+                f"[...document.querySelectorAll({selector!r})].map(e => e.title || e.textContent)")
+
+        def act(selector, script):
+            browser.evaluate(f"(e => {{ {script} }})(document.querySelector({selector!r}))")
+
+        self.assertEqual(texts("h2"), ["Summary", "Slowest", "Timeline", "Flame graph", "Latency",
+                                       "Spans", "Samples", "Threads"])
+        self.assertIn("</script><script>window.hit=1</script>", texts("#summary li")[0])
+        self.assertIn(f"blocked in usleep, called from names at outliers.c", texts(".group")[0])
+        self.assertIn(str(2**64 - 2), texts("#slowest td"))
+        self.assertEqual((browser.evaluate("typeof hit"), texts("img")), ("undefined", []))
+
+        names = "#spans tbody td:first-child"
+        self.assertEqual(texts(names)[0], "usleep")
+        act("#spans th:first-child button", "e.click(); e.click(); e.click()")
+        self.assertEqual(texts(names)[-2:], ["inner", "usleep"])
+        act("#spans input", "e.value = ' INN'; e.oninput()")
+        self.assertEqual(texts(names), ["inner"])
+
+        act("#flame-graph select", "e.value = 'spans: page-faults'; e.onchange()")
+        self.assertRegex("\n".join(texts(".flame div")), r"\ninner: 200, ")
+        act(".flame div[title^=inner]", "e.click()")
+        self.assertEqual(browser.evaluate(
+            "[...document.querySelectorAll('.flame div')].map(e => e.style.width)"), ["100%"] * 3)
+
+        shares = browser.evaluate("[0, 1].map(state => report.timelines[0].slots.reduce((sum, "
+                                  "n, i) => sum + (i % 3 == state) * n * report.timelines[0]"
+                                  ".slot_ns / 100, 0))")
+        (thread,) = self.report()["threads"]
+        for share, truth in zip(shares, (thread["cpu_ns"], thread["blocked_ns"])):
+            self.assertAlmostEqual(share, truth, delta=thread["duration_ns"] / 50)
+        self.assertEqual(browser.happened("Runtime.exceptionThrown"), [])
+        self.assertEqual(len(browser.happened("Network.requestWillBeSent")), 1)
+
+        for settings in ({"mode": "summary"}, {"trace": "none", "counters": "absent_pmu/a/"}):
+            self.traced(outliers(), "versions", 0, settings=settings)
+            page.write_text(self.run_command(CLI, "report", self.trace, "-f", "html").stdout)
+            browser.open(page)
+            self.assertEqual(browser.happened("Runtime.exceptionThrown"), [])
+            self.assertNotRegex(browser.evaluate("document.body.innerText"), "NaN|undefined|null")
+
+
+@needs_perf
+class Diff(Case):
+    def diff(self, *words, status=0):
+        return self.run_command(CLI, "diff", *words, status=status)
+
+    def test_change_noise_and_the_gate(self):
+        for name, version in (("before", 0), ("again", 0), ("after", 1)):
+            self.traced(outliers(), "versions", version, settings={"trace": "regions"})
+            os.rename(self.trace, self.dir / name)
+        rows = json.loads(self.diff("before", "after", "-f", "json").stdout)["spans"]
+        self.assertEqual(rows[0]["name"], "store")
+        rows = {row["name"]: row for row in rows}
+        self.assertEqual(rows["parse"]["counters"]["page-faults"],
+                         {"before": 20, "after": 30, "percent": 50, "noise": False})
+        self.assertTrue(rows["steady"]["counters"]["page-faults"]["noise"])
+        self.assertEqual([rows[name]["status"] for name in ("store", "new-step", "old-step")],
+                         ["changed", "new", "vanished"])
+        self.assertRegex(self.diff("before", "after").stdout,
+                         r"(?s)page-faults +20 +30 +\+50%.*New: 1 span.*new-step.*Vanished")
+        self.assert_one_warning(self.diff("before", "after", "--fail-above", " Faults = 40%,",
+                                          status=1), "regression in parse")
+        self.assertIn("store", self.diff("before", "after", "--fail-above=time=50", status=1).stderr)
+        self.diff("before", "after", "--fail-above", "page-faults=51")
+        self.diff("after", "before", "--fail-above", "page-faults=0")
+        self.diff("before", "again", "--fail-above", "page-faults=0,duration=200")
+        self.assertIn("cannot check", self.diff("before", "again", "--fail-above", "r99=1",
+                                                status=1).stderr)
+        self.diff("before", "after", "--fail-above", "faults", status=2)
