@@ -110,6 +110,9 @@ void profile_name_code(struct profile *profile)
 								      : span->slowest_caller))
 					->frames[0];
 	}
+	for (guint i = 0; i < profile->triggers->len; i++)
+		name_function(profile, g_array_index(profile->triggers, struct trigger, i).subject,
+			      files);
 	for (guint i = 0; i < profile->instances->regions->len; i++)
 		show_inner_callers(
 			profile,

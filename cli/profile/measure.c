@@ -110,7 +110,9 @@ struct time_split split_time(const struct profile *profile, const struct amounts
 
 struct amount span_percentile(const struct span *span, unsigned int percent)
 {
-	if (!span->count || !span->durations.count)
+	/* A summary that has run out of room counts spans that its histogram lacks. */
+	if (!span->durations.count ||
+	    span->durations.count < span->count - span->count / 500 - (span->count > 1))
 
 		return (struct amount){ 0 };
 	return (struct amount){ percent == 100 ? span->durations.max

@@ -105,6 +105,7 @@ struct profile *profile_new(enum grouping grouping)
 	profile->samples = samples_new();
 	profile->branches = branches_new();
 	profile->instances = instances_new();
+	profile->triggers = g_array_new(false, false, sizeof(struct trigger));
 	profile->start = UINT64_MAX;
 	profile->mode = mode_names[MODE_STREAM];
 	profile->snapshots = g_ptr_array_new_with_free_func(g_free);
@@ -127,6 +128,7 @@ void profile_free(struct profile *profile)
 	samples_free(profile->samples);
 	branches_free(profile->branches);
 	instances_free(profile->instances);
+	g_array_unref(profile->triggers);
 	g_ptr_array_unref(profile->snapshots);
 	g_string_chunk_free(profile->strings);
 	g_free(profile);

@@ -148,6 +148,13 @@ struct span {
 	struct tally tallies[];
 };
 
+/* A span that has met a keep condition in flight mode. */
+struct trigger {
+	struct subject *subject;
+	const struct profile_thread *thread;
+	uint64_t duration, tag; /* the second is UINT64_MAX if there is none */
+};
+
 /* A span under one chain of open spans. */
 struct call_node {
 	const struct call_node *caller;
@@ -184,6 +191,7 @@ struct profile {
 	const char *filter; /* NULL if nothing was left out */
 	bool was_suspended;
 	GPtrArray *snapshots; /* their paths */
+	GArray *triggers;
 	GStringChunk *strings;
 	unsigned int region_names;
 };

@@ -439,7 +439,7 @@ void stack_set_aside(struct span_stack *stack)
 	forget_parked(stack, stack->parked->len);
 }
 
-static void charge_unfinished(struct span_stack *stack)
+void stack_leave_unfinished(struct span_stack *stack)
 {
 	for (size_t i = 0; i < stack->frames->len; i++) {
 		struct frame *frame = frame_at(stack, i);
@@ -458,7 +458,7 @@ static void charge_unfinished(struct span_stack *stack)
 void stack_abandon(struct span_stack *stack)
 {
 	stack_set_aside(stack);
-	charge_unfinished(stack);
+	stack_leave_unfinished(stack);
 }
 
 void stack_finish(struct span_stack *stack)
@@ -466,7 +466,7 @@ void stack_finish(struct span_stack *stack)
 	for (size_t i = 0; !stack->thread->complete && i < stack->frames->len; i++)
 		frame_at(stack, i)->span->total_cut_off = true;
 	stack->top_span->self_cut_off |= !stack->thread->complete;
-	charge_unfinished(stack);
+	stack_leave_unfinished(stack);
 	stack->unattributed->self_gaps |= stack->silent;
 	g_array_unref(stack->frames);
 	g_array_unref(stack->parked);

@@ -72,8 +72,9 @@ void stack_init(struct span_stack *stack, struct profile *profile, struct profil
 		const void *group);
 /* Leaves the open spans unfinished. */
 void stack_abandon(struct span_stack *stack);
-/* Lets another thread be replayed. Only charges and stack_finish() may follow. */
+/* Lets another thread be replayed. Only charges and the two calls below may follow. */
 void stack_set_aside(struct span_stack *stack);
+void stack_leave_unfinished(struct span_stack *stack);
 void stack_finish(struct span_stack *stack);
 
 INLINE void stack_charge(struct span_stack *stack, unsigned int column, uint64_t amount)

@@ -27,14 +27,12 @@ static char *env_value(const char *env, const char *key)
 }
 
 /* 0 unless it is a number from 1 to most. */
-static unsigned int env_number(const char *env, const char *key, unsigned int most)
+static uint64_t env_number(const char *env, const char *key, uint64_t most)
 {
 	g_autofree char *value = env_value(env, key);
 	guint64 number = 0;
 
-	return value && g_ascii_string_to_unsigned(value, 10, 1, most, &number, NULL)
-		       ? (unsigned int)number
-		       : 0;
+	return value && g_ascii_string_to_unsigned(value, 10, 1, most, &number, NULL) ? number : 0;
 }
 
 const char *header_parse(const char *metadata, struct process_header *header)
@@ -42,7 +40,7 @@ const char *header_parse(const char *metadata, struct process_header *header)
 	static const char damaged[] = "its metadata is damaged";
 	const char *env = strstr(metadata, "\nenv {");
 	g_autofree char *tracer = env ? env_value(env, "tracer_name") : NULL;
-	unsigned int format;
+	uint64_t format;
 
 	*header = (struct process_header){ 0 };
 	if (!env || g_strcmp0(tracer, "lttng-perf"))
@@ -56,7 +54,8 @@ const char *header_parse(const char *metadata, struct process_header *header)
 	header->mode = env_value(env, "mode");
 	header->filter = env_value(env, "filter");
 	header->pid = (int)env_number(env, "vpid", G_MAXINT);
-	header->layout.count = env_number(env, "counter_count", LAYOUT_COUNTERS_MAX);
+	header->max_size = env_number(env, "max_size", UINT64_MAX);
+	header->layout.count = (unsigned int)env_number(env, "counter_count", LAYOUT_COUNTERS_MAX);
 	for (unsigned int i = 0; i < header->layout.count; i++) {
 		g_autofree char *name = g_strdup_printf("counter_%u_name", i);
 		g_autofree char *width = g_strdup_printf("counter_%u_width", i);

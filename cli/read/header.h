@@ -12,6 +12,7 @@ struct process_header {
 	char *program;
 	char *mode, *filter; /* may be NULL */
 	int pid;
+	uint64_t max_size;
 	struct counter_layout layout;
 	char *counter_names[LAYOUT_COUNTERS_MAX];
 };

@@ -302,6 +302,18 @@ static void note_calibration(struct replay *replay, uint64_t remaining)
 	}
 }
 
+static void note_trigger(const struct replay *replay, const struct event *event)
+{
+	struct profile *profile = replay->shared->profile;
+	struct trigger trigger = { profile_subject(profile,
+						   event->numbers[0] ? KIND_FUNCTION : KIND_REGION,
+						   event->numbers[0] ? NULL : event->text,
+						   place_among(replay->objects, event->numbers[0])),
+				   replay->thread, event->numbers[1], event->numbers[2] };
+
+	g_array_append_val(profile->triggers, trigger);
+}
+
 void replay_loss(struct replay *replay)
 {
 	stack_abandon(&replay->stack);
@@ -330,11 +342,16 @@ static NOINLINE void replay_own_event(struct replay *replay, const struct event 
 		stack_note_jump(&replay->stack);
 		break;
 	case EVENT_SUSPENSION:
-		charge(replay, sample, false);
-		replay->samples.drops = event->numbers[0] & SUSPENDED_THREAD;
-		replay->shared->profile->was_suspended = true;
+		/* First, or a span that has ended unseen would be charged the whole suspension. */
 		if (event->numbers[1])
 			stack_abandon(&replay->stack);
+		charge(replay, sample, false);
+		replay->suspended = event->numbers[0];
+		replay->samples.drops = event->numbers[0] & SUSPENDED_THREAD;
+		replay->shared->profile->was_suspended = true;
+		break;
+	case EVENT_CONDITION_MET:
+		note_trigger(replay, event);
 		break;
 	case EVENT_OBJECT:
 		charge(replay, sample, true);
@@ -346,6 +363,8 @@ static NOINLINE void replay_own_event(struct replay *replay, const struct event 
 		note_calibration(replay, event->numbers[0]);
 		break;
 	default:
+		if (event->id == EVENT_THREAD_END && replay->suspended)
+			stack_abandon(&replay->stack);
 		charge(replay, sample, event->id == EVENT_TRACER_END);
 		replay->thread->complete |= event->id == EVENT_THREAD_END;
 		replay->charged |= event->id == EVENT_THREAD_END;
@@ -408,6 +427,8 @@ void replay_last_sample(struct replay *replay, const struct last_sample *last)
 		memcpy(replay->thread->name, last->name, sizeof(last->name));
 	if (last->sample.time <= replay->time)
 		return;
+	if (replay->suspended)
+		stack_leave_unfinished(&replay->stack);
 	replay->breaks |= columns_of(replay, last->broken_counters);
 	charge(replay, &last->sample, false);
 }

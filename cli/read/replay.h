@@ -54,6 +54,7 @@ struct replay {
 	uint64_t missing; /* columns whose latest value was not measured */
 	bool after_loss;
 	bool charged;
+	bool suspended;
 	struct counter_status statuses[COLUMNS_MAX];
 
 	uint64_t calibration_start;

@@ -100,6 +100,8 @@ void collect_record(struct collector *collector, const struct kernel_record *rec
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
 		/* An idle CPU has tid 0. A thread at the very end of its exit has -1. */
+		if (g_hash_table_contains(collector->suspended, GUINT_TO_POINTER(record->tid)))
+			break;
 		if (source && source->is_branches)
 			branch_tally_take(&collector->branches, record, source->facility);
 		else if (source && record->tid && record->tid != UINT32_MAX)
@@ -116,6 +118,8 @@ void collect_record(struct collector *collector, const struct kernel_record *rec
 	case PERF_RECORD_COMM:
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
+		if (record->type == PERF_RECORD_EXIT)
+			g_hash_table_remove(collector->suspended, GUINT_TO_POINTER(record->tid));
 		tasks_take(&collector->tasks, record);
 		break;
 	case PERF_RECORD_LOST:

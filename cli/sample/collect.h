@@ -13,6 +13,7 @@ struct collector {
 	struct tasks tasks;
 	struct sample_stream stream;
 	struct branch_tally branches;
+	GHashTable *suspended; /* tids */
 	uint64_t lost_in_ring, lost_by_pmu, throttled, unknown;
 };
 

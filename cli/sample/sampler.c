@@ -32,6 +32,7 @@ struct sampler {
 	struct session *session;
 	uint64_t unwritten; /* as last told to the session */
 	int wake_up;
+	uint32_t suspensions_read;
 	bool stopping;
 };
 
@@ -73,6 +74,32 @@ static void drain(struct sampler *sampler)
 	sampler->collector.unknown += cpus_drain(sampler->cpus, enqueue, sampler);
 }
 
+static void follow_suspensions(struct sampler *sampler, uint64_t until)
+{
+	const struct session *session = sampler->session;
+	uint32_t count = load_relaxed(&session->suspension_count);
+
+	/* A resume may be among those overwritten, and must not leave a thread unsampled for ever.
+	 */
+	if (count - sampler->suspensions_read > SUSPENSIONS_LOGGED) {
+		g_hash_table_remove_all(sampler->collector.suspended);
+		sampler->suspensions_read = count - SUSPENSIONS_LOGGED / 2;
+	}
+	for (;; sampler->suspensions_read++) {
+		const struct logged_suspension *entry =
+			&session->suspensions[sampler->suspensions_read % SUSPENSIONS_LOGGED];
+
+		if (load_acquire(&entry->number) != sampler->suspensions_read + 1 ||
+		    entry->time > until)
+			return;
+		if (entry->tid > 0)
+			g_hash_table_add(sampler->collector.suspended, GINT_TO_POINTER(entry->tid));
+		else
+			g_hash_table_remove(sampler->collector.suspended,
+					    GINT_TO_POINTER(-entry->tid));
+	}
+}
+
 static void collect_until(struct sampler *sampler, uint64_t until)
 {
 	GArray *waiting = sampler->waiting;
@@ -87,6 +114,7 @@ static void collect_until(struct sampler *sampler, uint64_t until)
 
 		if (next.time > until)
 			break;
+		follow_suspensions(sampler, next.time);
 		parse(sampler, next.bytes, &record, &source);
 		collect_record(&sampler->collector, &record, source);
 		g_free(next.bytes);
@@ -206,6 +234,8 @@ struct sampler *sampler_open(const struct sample_plan *plan, const struct settin
 		return NULL;
 	}
 	collector->plan = &sampler->plan;
+	collector->suspended = g_hash_table_new(NULL, NULL);
+	sampler->suspensions_read = load_relaxed(&sampler->session->suspension_count);
 	tasks_init(&collector->tasks, profile_new(BY_NAME));
 	tasks_read_proc(&collector->tasks, plan->pid);
 	branch_tally_init(&collector->branches, &collector->tasks, &collector->stream,
@@ -285,6 +315,7 @@ void sampler_close(struct sampler *sampler, struct text *problems)
 	branch_tally_clear(&collector->branches);
 	tasks_clear(&collector->tasks);
 	profile_free(collector->tasks.profile);
+	g_hash_table_unref(collector->suspended);
 	g_array_unref(sampler->waiting);
 	close(sampler->wake_up);
 	free_sampler(sampler);

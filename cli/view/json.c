@@ -148,7 +148,7 @@ static json_object *describe_span(const struct document *document, const struct 
 	return object;
 }
 
-static void put_summary(const struct profile *profile, json_object *root)
+static void put_summary(const struct profile *profile, json_object *root, unsigned int rows)
 {
 	struct overhead overhead = profile_overhead(profile);
 	json_object *part;
@@ -163,6 +163,18 @@ static void put_summary(const struct profile *profile, json_object *root)
 	part = json_put(root, "snapshots", json_object_new_array());
 	for (guint i = 0; i < profile->snapshots->len; i++)
 		json_object_array_add(part, json_text(profile->snapshots->pdata[i]));
+	part = json_put(root, "conditions_met", json_object_new_array());
+	for (guint i = 0; i < MIN(profile->triggers->len, rows); i++) {
+		const struct trigger *trigger =
+			&g_array_index(profile->triggers, struct trigger, i);
+		json_object *object = json_add_object(part);
+
+		json_put_text(object, "name", trigger->subject->name);
+		json_put_number(object, "tid", (uint64_t)trigger->thread->tid);
+		json_put_number(object, "duration_ns", trigger->duration);
+		json_put(object, "tag",
+			 trigger->tag == UINT64_MAX ? NULL : json_object_new_uint64(trigger->tag));
+	}
 	part = json_put(root, "overhead", json_object_new_object());
 	json_put(part, "per_event_ns",
 		 profile->event_cost > 0 ? json_decimal(profile->event_cost) : NULL);
@@ -180,7 +192,7 @@ json_object *json_report(const struct profile *profile, const struct view_option
 	struct amounts outside = amounts_none(profile), all = amounts_of_all(profile);
 	json_object *root = json_object_new_object(), *list;
 
-	put_summary(profile, root);
+	put_summary(profile, root, options->json_rows);
 	list = json_put(root, "counters", json_object_new_array());
 	for (unsigned int column = WALL + 1; column < profile->columns; column++)
 		json_object_array_add(list, describe_counter(&profile->counters[column]));

@@ -8,6 +8,8 @@
 #include "profile/samples.h"
 #include "profile/branches.h"
 
+#define TRIGGERS_SHOWN 5
+
 struct table {
 	const struct profile *profile;
 	struct screen screen;
@@ -73,6 +75,17 @@ static void print_omissions(const struct profile *profile, const struct screen *
 		screen_say(screen, "Flight    ",
 			   "only each thread's last events are here, and those of %u snapshot%s",
 			   profile->snapshots->len, plural(profile->snapshots->len, "s"));
+	for (guint i = (guint)excess_u64(profile->triggers->len, TRIGGERS_SHOWN);
+	     i < profile->triggers->len; i++) {
+		const struct trigger *trigger =
+			&g_array_index(profile->triggers, struct trigger, i);
+		g_autofree char *duration = format_time(trigger->duration),
+				*tag = g_strdup_printf(", tag %" PRIu64, trigger->tag);
+
+		screen_say(screen, "Condition ", "met by %s on thread %d: %s%s",
+			   trigger->subject->name, trigger->thread->tid, duration,
+			   trigger->tag == UINT64_MAX ? "" : tag);
+	}
 	if (profile->filter)
 		screen_say(screen, "Filtered  ",
 			   "%s; what was left out counts as the self of the spans around it",

@@ -149,6 +149,10 @@ void print_samples(const struct profile *profile, const struct screen *screen, u
 		print_rows(&section, HOT_CALLERS, false, "by caller", few);
 		print_rows(&section, HOT_OBJECTS, false, "by object", few);
 		print_rows(&section, HOT_LINES, false, "by line", few);
-		print_rows(&section, HOT_IN_REGIONS, false, "inside regions", top);
+		print_rows(&section, HOT_IN_REGIONS, false,
+			   profile->filter || profile->mode != mode_names[MODE_STREAM]
+				   ? "inside regions, as far as this trace has them"
+				   : "inside regions",
+			   top);
 	}
 }

@@ -75,6 +75,7 @@ static void start_thread(struct digest *digest, const struct sample *sample)
 	thread->last = *sample;
 	thread->read_at = sample->time;
 	digest->breaks = digest->missing = 0;
+	digest->jumped = digest->suspended = false;
 	digest->top = digest_frame(digest, 0);
 	*digest->top = (struct summary_frame){ .row = thread->outside,
 					       .charged = thread->outside,
@@ -203,11 +204,18 @@ static NOINLINE void take_notice(struct digest *digest, const struct event *even
 		/* A jump may have left this very code, between two stores. */
 		digest->top = digest_frame(digest, digest->file->depth);
 		digest->charged = digest_row(digest, digest->top->charged);
+		/* First, or a span that has ended unseen would be charged the whole suspension. */
+		if (event->id == EVENT_SUSPENSION
+			    ? event->numbers[1]
+			    : event->id == EVENT_THREAD_END && digest->suspended)
+			spans_abandon(digest, 1);
 		charge(digest, sample, event->id == EVENT_TRACER_END);
 		digest->thread->complete |= event->id == EVENT_THREAD_END;
-		digest->file->was_suspended |= event->id == EVENT_SUSPENSION;
-		if (event->id == EVENT_SUSPENSION && event->numbers[1])
-			spans_abandon(digest, 1);
+		digest->jumped |= event->id == EVENT_JUMP;
+		if (event->id == EVENT_SUSPENSION) {
+			digest->file->was_suspended = true;
+			digest->suspended = event->numbers[0];
+		}
 	}
 	if (digest->passes_on)
 		passage_notice(digest, event, sample);
@@ -219,6 +227,8 @@ void digest_event(struct digest *digest, const struct event *event, const struct
 		take_notice(digest, event, sample);
 		return;
 	}
+	if (unlikely(digest->jumped))
+		spans_settle_jump(digest, event);
 	charge(digest, sample, false);
 	digest_span_event(digest, event);
 }

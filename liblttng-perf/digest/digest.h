@@ -35,6 +35,9 @@ struct digest {
 	struct summary_frame *top; /* below the first, there is one for "outside any span" */
 	uint32_t frame_size, frame_room, too_deep, depth_limit;
 	bool passes_on;
+	bool jumped; /* which spans a jump has left shows at the next event, which must come slowly
+		      */
+	bool suspended;
 	bool worked; /* it has done slow work, which is not to be charged to the program */
 	const struct digest_rules *rules;
 	uint32_t others; /* the row */

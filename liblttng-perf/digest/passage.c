@@ -2,6 +2,7 @@
 #include "digest/passage.h"
 
 #include "digest/spans.h"
+#include "store/calls.h"
 
 static struct moment_held *moment_of(const struct digest *digest, struct summary_frame *frame)
 {
@@ -116,7 +117,8 @@ void passage_tag(struct digest *digest, const struct event *event)
 			       ? &(struct event){ .id = EVENT_REGION_TAG, { event->numbers[0] } }
 			       : event,
 		       &digest->passage->written);
-	} else if (!frame->hidden) {
+	}
+	if (!frame->hidden) {
 		moment_of(digest, frame)->tag = event->numbers[0];
 		frame->tagged = true;
 	}
@@ -146,6 +148,21 @@ static bool meets_a_condition(const struct digest *digest, uint64_t duration, co
 	return false;
 }
 
+static void put_trigger(const struct digest *digest, struct summary_frame *frame,
+			const struct event *end)
+{
+	struct event notice = { EVENT_CONDITION_MET,
+				{ end->id == EVENT_FUNCTION_EXIT ? frame->key : 0,
+				  digest->thread->clock - frame->began,
+				  frame->tagged ? moment_of(digest, frame)->tag : NOT_MEASURED },
+				frame->is_region ? end->text : "",
+				frame->is_region ? end->text_length : 0 };
+
+	if (end->id == EVENT_CALL_EXIT)
+		notice.text_length = strlen(notice.text = call_types[end->numbers[0]].name);
+	put_at(digest, &notice, &digest->passage->written);
+}
+
 void passage_end(struct digest *digest, struct summary_frame *frame, const struct event *event,
 		 const uint64_t *gains, uint32_t gaps)
 {
@@ -164,6 +181,7 @@ void passage_end(struct digest *digest, struct summary_frame *frame, const struc
 			put_beginning(digest, digest_frame(digest, depth));
 	put_now(digest, event);
 	if (met && !holds_back(digest)) {
+		put_trigger(digest, frame, event);
 		digest->rules->on_condition();
 		digest->worked = true;
 	}

@@ -4,9 +4,6 @@
 #include "digest/spans.h"
 #include "store/calls.h"
 
-/* The rest is for the histograms and open spans of the rows that there are. */
-#define ROOM_FOR_ROWS (SUMMARY_SIZE_MAX / 2)
-
 static uint32_t add_row(struct digest *digest, const struct summary_row *model, const char *name,
 			size_t length)
 {
@@ -50,7 +47,8 @@ uint32_t rows_add(struct digest *digest, const struct event *event, uint64_t key
 	bool is_region = event->id == EVENT_REGION_BEGIN;
 	uint32_t link;
 
-	if (digest->heap.used >= ROOM_FOR_ROWS)
+	/* The rest is for the histograms and open spans of the rows that there are. */
+	if (digest->heap.used >= digest->heap.limit / 2)
 		return digest->others;
 	if (event->id == EVENT_CALL_ENTRY) {
 		model.call = (uint16_t)event->numbers[0];

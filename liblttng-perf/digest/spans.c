@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "digest/spans.h"
 
+#include "base/shield.h"
 #include "digest/passage.h"
 
 #define FRAMES_MAX 65536
@@ -51,7 +52,10 @@ static void close_span(struct digest *digest, uint32_t depth, const struct event
 			     *caller = frame_beside(digest, frame, -1);
 	struct summary_row *row = digest_row(digest, frame->row);
 	uint64_t gains[LAYOUT_COUNTERS_MAX];
-	uint32_t gaps = gains_of(digest, depth, gains), above = digest->file->depth - depth;
+	uint32_t gaps = gains_of(digest, depth, gains), above;
+
+	/* In the child of a signal handler, the file may turn to zeros at any point. */
+	above = (uint32_t)excess_u64(load_relaxed(&digest->file->depth), depth);
 
 	if (digest->passes_on) {
 		passage_end(digest, frame, event, gains, gaps | digest->thread->silent);
@@ -75,7 +79,7 @@ static void close_span(struct digest *digest, uint32_t depth, const struct event
 		for (unsigned int i = 0; i < digest->rules->counters; i++)
 			caller->gains[i] += frame->gains[i];
 	}
-	digest->file->depth--;
+	digest->file->depth = depth + above - 1;
 	for (; above; above--, depth++) {
 		struct summary_frame *moved = digest_frame(digest, depth);
 
@@ -104,23 +108,48 @@ static void abandon_calls(struct digest *digest, uint32_t from)
 			close_span(digest, depth, NULL);
 }
 
-void spans_end_slowly(struct digest *digest, const struct event *event, uint64_t key)
+static uint32_t depth_of(const struct digest *digest, uint64_t key)
 {
 	uint32_t depth = digest->file->depth;
 
-	if (digest->too_deep) {
-		digest->too_deep--;
-		return;
-	}
 	while (depth && digest_frame(digest, depth)->key != key)
 		depth--;
-	if (!depth) {
-		digest->thread->events++;
-		return;
+	return depth;
+}
+
+/*
+ * The regions from this depth up have outlived the one around them. They may overlap it, or never
+ * end; one that does so twice never will, and must not fill the stack.
+ */
+static void forget_leaks(struct digest *digest, uint32_t from)
+{
+	for (uint32_t below = from - 1;
+	     below && from <= digest->file->depth && digest_frame(digest, below)->outlived;
+	     below--) {
+		if (depth_of(digest, digest_frame(digest, below)->key) >= from) {
+			close_span(digest, below, NULL);
+			from--;
+		}
 	}
-	if (event->id != EVENT_REGION_END)
+	for (; from <= digest->file->depth; from++)
+		digest_frame(digest, from)->outlived = digest_frame(digest, from)->is_region;
+}
+
+void spans_end_slowly(struct digest *digest, const struct event *event, uint64_t key)
+{
+	uint32_t depth = digest->too_deep ? 0 : depth_of(digest, key);
+
+	if (digest->too_deep) {
+		digest->too_deep--;
+	} else if (!depth) {
+		digest->thread->events++;
+	} else if (event->id == EVENT_REGION_END) {
+		close_span(digest, depth, event);
+		forget_leaks(digest, depth);
+	} else {
 		abandon_calls(digest, depth + 1);
-	close_span(digest, depth, event);
+		close_span(digest, depth, event);
+	}
 }
 
 /* As stack_unwind_to() does for the report. */
@@ -142,6 +171,18 @@ static void unwind(struct digest *digest, const struct event *event, uint64_t ke
 	abandon_calls(digest, gone);
 }
 
+void spans_settle_jump(struct digest *digest, const struct event *event)
+{
+	uint32_t depth;
+
+	digest->jumped = false;
+	if (event->id == EVENT_FUNCTION_ENTRY || event->id == EVENT_CALL_ENTRY)
+		unwind(digest, event, span_key(event));
+	else if ((event->id == EVENT_FUNCTION_EXIT || event->id == EVENT_CALL_EXIT) &&
+		 (depth = depth_of(digest, span_key(event))))
+		abandon_calls(digest, depth + 1);
+}
+
 static void grow(struct digest *digest)
 {
 	uint32_t room = 2 * digest->frame_room, link;
@@ -161,8 +202,15 @@ bool spans_make_way(struct digest *digest, const struct event *event, uint64_t k
 {
 	if (event->id != EVENT_REGION_BEGIN && !digest->too_deep)
 		unwind(digest, event, key);
-	if (digest->file->depth >= digest->frame_room)
+	if (digest->file->depth >= digest->frame_room && digest->frame_room < FRAMES_MAX &&
+	    digest->heap.used + 2 * digest->frame_room * digest->frame_size < digest->heap.limit) {
+		struct shield shield;
+
+		/* A jump out of it would leak the new frames, again and again. */
+		shield_raise(&shield);
 		grow(digest);
+		shield_lower(&shield);
+	}
 	if (digest->file->depth < digest->frame_room)
 		return true;
 	digest->too_deep++;

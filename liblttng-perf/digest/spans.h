@@ -19,6 +19,8 @@ bool spans_make_way(struct digest *digest, const struct event *event, uint64_t k
 void spans_end_slowly(struct digest *digest, const struct event *event, uint64_t key);
 void spans_add_duration(struct digest *digest, struct summary_row *row, uint64_t duration);
 void spans_abandon(struct digest *digest, uint32_t depth);
+/* Abandons the calls that the event shows to be gone. */
+void spans_settle_jump(struct digest *digest, const struct event *event);
 struct summary_frame *spans_stir(const struct digest *digest, struct summary_frame *frame);
 
 void passage_begin(struct digest *digest, const struct event *event);
@@ -86,7 +88,7 @@ INLINE void span_begin(struct digest *digest, const struct event *event, uint64_
 	frame->row = link;
 	frame->stack_tag = (uint16_t)event->numbers[2];
 	frame->is_region = event->id == EVENT_REGION_BEGIN;
-	frame->stirred = frame->written = frame->tagged = false;
+	frame->stirred = frame->written = frame->tagged = frame->outlived = false;
 	frame->hidden = row->excluded || caller->level >= digest->depth_limit;
 	if (unlikely(frame->hidden)) {
 		frame->charged = caller->charged;
@@ -138,7 +140,7 @@ INLINE void span_end(struct digest *digest, const struct event *event, uint64_t 
 		spans_end_slowly(digest, event, key);
 		return;
 	}
-	digest->file->depth--;
+	digest->file->depth = (uint32_t)excess_u64(load_relaxed(&digest->file->depth), 1);
 	digest->top = frame_beside(digest, frame, -1);
 	digest->charged = digest_row(digest, digest->top->charged);
 	signal_fence();

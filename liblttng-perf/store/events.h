@@ -30,6 +30,7 @@ enum event_id {
 	EVENT_THREAD_NAME,
 	EVENT_SUSPENSION,
 	EVENT_WORK,
+	EVENT_CONDITION_MET,
 	EVENT_COUNT
 };
 
@@ -93,6 +94,9 @@ static const struct event_type {
 		{ { "state", NUMBER_U16 }, { "unbalanced", NUMBER_U16 } } },
 	/* Makes the innermost region a piece of work that moves between threads. */
 	[EVENT_WORK] = { .name = "work", { { "tag", NUMBER_U64 }, { "step", NUMBER_U16 } } },
+	/* In flight mode, where the span's beginning may be overwritten. addr is a function's, or 0. */
+	[EVENT_CONDITION_MET] = { "condition_met",
+		{ { "addr", NUMBER_CODE }, { "duration_ns", NUMBER_U64 }, { "tag", NUMBER_U64 } }, { "name" } },
 	/* clang-format on */
 };
 

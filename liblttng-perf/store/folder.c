@@ -237,11 +237,6 @@ unsigned int folder_next_stream(void)
 	return folder.streams++;
 }
 
-unsigned int folder_file_count(void)
-{
-	return load_relaxed(&folder.streams);
-}
-
 uint64_t folder_spend(uint64_t needed, uint64_t wanted)
 {
 	uint64_t left = load_relaxed(&folder.budget), taken;

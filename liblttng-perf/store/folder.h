@@ -32,7 +32,6 @@ int folder_work(int (*work)(int folder, void *argument), void *argument);
 /* Why the folder could not be made, or 0. */
 int folder_error(void);
 unsigned int folder_next_stream(void);
-unsigned int folder_file_count(void);
 
 /* Takes up to `wanted` bytes from the size cap, or none if fewer than `needed` are left. */
 uint64_t folder_spend(uint64_t needed, uint64_t wanted);

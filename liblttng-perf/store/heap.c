@@ -2,6 +2,7 @@
 #include "store/heap.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "base/process.h"
 #include "base/sys.h"
@@ -10,17 +11,25 @@
 bool heap_create(struct heap *heap, const char *prefix, uint32_t size, uint32_t limit)
 {
 	void *base = NULL;
+	struct rlimit space;
 	int error;
 
-	*heap = (struct heap){ .size = prefix ? size : limit, .limit = limit };
-	if (!prefix)
-		error = sys_map(&base, limit, PROT_READ | PROT_WRITE,
+	/* Room to grow into must not use up what the program may map. */
+	if (!getrlimit(RLIMIT_AS, &space) && space.rlim_cur != RLIM_INFINITY)
+		limit = (uint32_t)min_u64(limit, 2 * MIB);
+
+	*heap = (struct heap){ .size = size, .limit = limit };
+	if (!prefix) {
+		/* No access until it is needed, or mlockall() would fill it all. */
+		error = sys_map(&base, limit, PROT_NONE,
 				MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-	else if (!folder_spend(size, 0))
+		error = error ? error : (int)sys(SYS_mprotect, base, size, PROT_READ | PROT_WRITE);
+	} else if (!folder_spend(size, 0)) {
 		error = ERROR_OVER_CAP;
-	else
+	} else {
 		error = mapped_file_create(&heap->file, prefix, folder_next_stream(), size, limit,
 					   &base);
+	}
 	if (error)
 		folder_warn(error);
 	heap->base = base;
@@ -37,12 +46,15 @@ static bool grow(struct heap *heap, uint64_t needed)
 	/* The file is its parent's, if a signal handler has just forked. */
 	if (size > heap->limit || !process_is_settled())
 		return false;
-	error = folder_spend(size - heap->size, 0)
-			? mapped_file_extend(&heap->file, heap->size, size)
-			: ERROR_OVER_CAP;
+	if (!*heap->file.name)
+		error = (int)sys(SYS_mprotect, heap->base, size, PROT_READ | PROT_WRITE);
+	else
+		error = folder_spend(size - heap->size, 0)
+				? mapped_file_extend(&heap->file, heap->size, size)
+				: ERROR_OVER_CAP;
 	if (error) {
 		folder_warn(error);
-		heap->limit = heap->size;
+		heap->is_full = true;
 		return false;
 	}
 	heap->size = (uint32_t)size;
@@ -51,7 +63,17 @@ static bool grow(struct heap *heap, uint64_t needed)
 
 bool heap_reserve(struct heap *heap, size_t size)
 {
-	return heap->used + size <= heap->size || grow(heap, heap->used + size);
+	struct shield shield;
+	bool grown;
+
+	if (heap->used + size <= heap->size)
+		return true;
+	if (heap->is_full)
+		return false;
+	shield_raise(&shield);
+	grown = grow(heap, heap->used + size);
+	shield_lower(&shield);
+	return grown;
 }
 
 uint32_t heap_take(struct heap *heap, size_t size)

@@ -9,6 +9,7 @@
 struct heap {
 	char *base;
 	uint32_t used, size, limit;
+	bool is_full; /* the disk, or the size cap */
 	struct mapped_file file; /* its name is empty if there is none */
 };
 

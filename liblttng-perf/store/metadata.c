@@ -83,6 +83,8 @@ void metadata_begin(const struct trace_description *trace, struct text *out)
 
 static void end_environment(const struct trace_description *trace, struct text *out)
 {
+	if (trace->max_size != UINT64_MAX)
+		text_printf(out, "\tmax_size = %llu;\n", (unsigned long long)trace->max_size);
 	text_printf(out, "\tmode");
 	add_quoted(out, trace->mode);
 	text_printf(out, "\tfilter");

@@ -19,6 +19,7 @@ struct trace_description {
 	const struct counter_layout *layout;
 	const char *counter_names[LAYOUT_COUNTERS_MAX];
 	const char *mode, *filter, *branches;
+	uint64_t max_size;
 };
 
 void metadata_write(const struct trace_description *trace, struct text *out);

@@ -14,6 +14,15 @@ enum steering {
 	STEERING_RESUMED
 };
 
+#define SUSPENSIONS_LOGGED 128
+
+/* A thread's call of lttng_perf_suspend() or lttng_perf_resume(), for the sampler. */
+struct logged_suspension {
+	uint64_t time;
+	int32_t tid; /* negative at a resume */
+	uint32_t number; /* stored last: its place in the log, plus 1 */
+};
+
 struct session {
 	uint32_t
 		recorder; /* 1 while a recorder listens. If it dies, rings drain themselves late. */
@@ -24,6 +33,8 @@ struct session {
 	int32_t sampler, sampled_pid; /* or 0 */
 	uint32_t requests, answered; /* futexes: the sampler is to write all that it has, and has */
 	uint32_t steering;
+	uint32_t suspension_count;
+	struct logged_suspension suspensions[SUSPENSIONS_LOGGED];
 };
 
 void session_ring_doorbell(struct session *session);

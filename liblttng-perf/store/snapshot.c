@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/descriptor.h"
 #include "base/sys.h"
@@ -12,6 +13,7 @@
 #include "store/branches.h"
 #include "store/metadata.h"
 #include "store/ring_copy.h"
+#include "store/session.h"
 
 #define NAME_SIZE 96
 
@@ -19,6 +21,7 @@ struct snapshot {
 	int folder;
 	char draft[NAME_SIZE];
 	unsigned int oldest, newest, count;
+	uint64_t size; /* of the files that have been measured */
 };
 
 /* Stops at the first error. */
@@ -109,6 +112,29 @@ static int save(struct snapshot *snapshot, int listed, const char *name)
 		       : 0;
 }
 
+static int measure(struct snapshot *snapshot, int listed, const char *name)
+{
+	struct statx status;
+
+	if (!sys(SYS_statx, listed, name, AT_SYMLINK_NOFOLLOW, STATX_SIZE | STATX_TYPE, &status) &&
+	    S_ISREG(status.stx_mode))
+		snapshot->size += status.stx_size;
+	return 0;
+}
+
+/* How many there is room for. Rings only grow, so the earlier ones are hardly larger. */
+static uint64_t room_for(struct snapshot *snapshot, uint64_t max_size)
+{
+	uint64_t own;
+
+	for_each_name(snapshot->folder, snapshot->draft, measure, snapshot);
+	own = snapshot->size;
+	for_each_name(snapshot->folder, ".", measure, snapshot);
+	return min_u64(excess_u64(max_size, snapshot->size - own + SESSION_FILE_SIZE) /
+			       max_u64(own, 1),
+		       SNAPSHOTS_KEPT);
+}
+
 static int remove_file(struct snapshot *snapshot, int listed, const char *name)
 {
 	(void)snapshot;
@@ -130,10 +156,11 @@ static const char *numbered(char name[NAME_SIZE], const char *prefix, unsigned i
 	return name;
 }
 
-int snapshot_take(int folder)
+int snapshot_take(int folder, uint64_t max_size)
 {
 	struct snapshot snapshot = { .folder = folder };
 	char name[NAME_SIZE];
+	uint64_t room = 0;
 	int error;
 
 	/* Under a hidden name until it is whole. */
@@ -141,6 +168,8 @@ int snapshot_take(int folder)
 		      numbered(snapshot.draft, "." SNAPSHOT_PREFIX, (unsigned int)sys_gettid()));
 	error = (int)sys(SYS_mkdirat, folder, snapshot.draft, 0700);
 	error = error ? error : for_each_name(folder, ".", save, &snapshot);
+	if (!error && !(room = room_for(&snapshot, max_size)))
+		error = -EDQUOT;
 	while (!error &&
 	       (error = (int)sys(SYS_renameat2, folder, snapshot.draft, folder,
 				 numbered(name, SNAPSHOT_PREFIX, ++snapshot.newest), 0)) &&
@@ -148,7 +177,7 @@ int snapshot_take(int folder)
 		error = 0;
 	if (error)
 		remove_folder(folder, snapshot.draft);
-	else if (snapshot.count >= SNAPSHOTS_KEPT)
-		remove_folder(folder, numbered(name, SNAPSHOT_PREFIX, snapshot.oldest));
+	for (; !error && snapshot.count >= room; snapshot.count--)
+		remove_folder(folder, numbered(name, SNAPSHOT_PREFIX, snapshot.oldest++));
 	return error ? error : (int)snapshot.newest;
 }

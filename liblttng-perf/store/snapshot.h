@@ -9,10 +9,10 @@
 #include "base/compiler.h"
 
 #define SNAPSHOT_PREFIX "snapshot-"
-/* Taking one more removes the oldest. */
+/* Taking one more removes the oldest, as does one that would pass the size cap. */
 #define SNAPSHOTS_KEPT 64
 
 /* Safe in signal handlers, under a shield. Returns its number, or a negative errno. */
-int snapshot_take(int folder);
+int snapshot_take(int folder, uint64_t max_size);
 
 #endif

@@ -89,9 +89,9 @@ struct summary_frame {
 	uint16_t stack_tag;
 	uint8_t is_region, hidden, outermost;
 	uint8_t stirred; /* until then, the rest is unset and means nothing gained */
-	uint8_t written, tagged;
+	uint8_t written, tagged, outlived;
+	uint8_t unused[3];
 	uint32_t gaps;
-	uint32_t unused;
 	uint64_t gains[]; /* in it and in the spans inside it that have ended */
 };
 

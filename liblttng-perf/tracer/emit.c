@@ -210,7 +210,10 @@ static NOINLINE void emit_through_digest(enum event_id id, uint64_t first, uint6
 {
 	struct traced_thread *thread = traced_self;
 
-	switch (id) {
+	/* It is gone if a signal handler has forked since our caller looked, or is another. */
+	switch (thread && thread->quick.digest_epoch == load_relaxed(thread->quick.epoch_now)
+			? id
+			: EVENT_JUMP) {
 		DIGEST(EVENT_FUNCTION_ENTRY);
 		DIGEST(EVENT_FUNCTION_EXIT);
 		DIGEST(EVENT_REGION_BEGIN);

@@ -26,7 +26,7 @@ static bool may_take_one(void)
 static int take(int folder, void *unused)
 {
 	(void)unused;
-	return snapshot_take(folder);
+	return snapshot_take(folder, tracer.settings.max_size);
 }
 
 int flight_snapshot(void)
@@ -35,11 +35,6 @@ int flight_snapshot(void)
 
 	if (!may_take_one())
 		return -EAGAIN;
-	/* Each is at most as large as the rings, which have been paid for once. */
-	if (!folder_spend(folder_file_count() * tracer.settings.buffer, 0)) {
-		folder_warn(ERROR_OVER_CAP);
-		return -EDQUOT;
-	}
 	session_request(folder_session);
 	result = folder_work(take, NULL);
 	return result < 0 ? result : 0;

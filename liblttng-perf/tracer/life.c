@@ -127,7 +127,7 @@ void lttng_perf_private_in_fork_child(void)
 	if (inherited && inherited->store)
 		ring_fill_hole(inherited->store);
 	else if (inherited)
-		sys_fill_hole(inherited->digest->heap.base, SUMMARY_SIZE_MAX);
+		sys_fill_hole(inherited->digest->heap.base, inherited->digest->heap.limit);
 	branches_after_fork();
 	traced_self = NULL;
 	if (tracer_is_on() && !tracer_forwards())

@@ -159,6 +159,7 @@ void tracer_enter_process(void)
 					    .layout = &tracer.layout,
 					    .mode = mode_names[tracer.settings.mode],
 					    .filter = tracer.filter,
+					    .max_size = tracer.settings.max_size,
 					    .branches =
 						    branch_method_names[tracer.settings.branches] };
 	for (unsigned int i = 0; i < tracer.layout.count; i++)

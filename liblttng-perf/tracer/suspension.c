@@ -6,6 +6,7 @@
 #include "tracer/branches.h"
 #include "tracer/emit.h"
 #include "tracer/process.h"
+#include "base/sys.h"
 
 THREAD_LOCAL struct suspension suspension;
 
@@ -39,12 +40,26 @@ bool suspension_drops(enum event_id id)
 	return true;
 }
 
+static void tell_sampler(bool suspended)
+{
+	uint32_t number = add_relaxed(&folder_session->suspension_count, 1);
+	struct logged_suspension *entry =
+		&folder_session->suspensions[(number - 1) % SUSPENSIONS_LOGGED];
+	pid_t tid = thread_self() ? thread_record->tid : sys_gettid();
+
+	store_relaxed(&entry->time, clock_monotonic());
+	store_relaxed(&entry->tid, suspended ? tid : -tid);
+	store_release(&entry->number, number); /* pairs with the sampler's acquire */
+}
+
 static void after_change(void)
 {
 	signal_fence();
 	if (traced_self)
 		quick_path_forbid(traced_self);
 	branches_detour();
+	if (load_relaxed(&folder_session->sampler))
+		tell_sampler(load_relaxed(&suspension.depth));
 	if (tracer_is_on() && !shield_depth)
 		announce_change();
 }

@@ -1,6 +1,7 @@
 """Summary and flight modes, keep conditions, filters, suspension and branches."""
 import errno
 import re
+import resource
 import shutil
 import subprocess
 
@@ -91,6 +92,32 @@ class Summary(Served):
         self.assertEqual(report.span("life")["unfinished"], 1)
         self.assertGreater(report.time("life"), report.time("A"))
 
+    def test_time_after_a_jump_goes_where_the_jump_did(self):
+        self.traced(build("flow.c", INSTRUMENT), "jumps", settings={"mode": "summary"})
+        self.assertLess(self.report().time("thrower", "self"), 20 * MS)
+
+    def test_percentiles_are_withheld_when_there_is_no_room_for_them(self):
+        self.serve(mode="summary", max_size="100K")
+        self.tell("f0", "m2000", *["f1000"] * 9)
+        self.assertEqual((self.report().count("fill"), self.report().time("fill", "p50")),
+                         (10, None))
+
+    def test_regions_that_never_end_do_not_fill_the_stack(self):
+        self.serve(mode="summary")
+        self.tell("l100000")
+        self.assertEqual((self.report().count("leaky"), self.report()["lost_events"]), (100_000, 0))
+
+    def test_forks_and_jumps_from_signal_handlers(self):
+        for settings in ({"mode": "summary"}, {"keep": "duration>1ms"}, {"mode": "flight"}):
+            self.traced(server(), "interrupted", settings=settings)
+            self.assertLess(self.size(), 100 << 20)
+
+    def test_it_leaves_the_program_its_address_space(self):
+        self.traced("python3", "-c", "import threading as t, time\n"
+                    "[t.Thread(target=time.sleep, args=(.2,)).start() for _ in range(6)]\n"
+                    "bytearray(200 << 20)", limits={resource.RLIMIT_AS: 900 << 20},
+                    settings={"mode": "summary"})
+
     def test_what_was_not_measured_is_not_zero(self):
         self.traced(server(), "requests", 10,
                     settings={"mode": "summary", "counters": "absent_pmu/a/,faults"})
@@ -146,6 +173,17 @@ class Flight(Served):
         self.assertEqual((len(report["snapshots"]), report.count("A"), report["filtered"]),
                          (1, 5, False))
         self.assertEqual(report.total("fill", "page-faults"), 101)
+        self.traced(server(), "requests", 20_000, settings={"mode": "flight", "depth": "1",
+                                                            "keep": "duration>100ms"})
+        self.assertEqual([met["name"] for met in self.report()["conditions_met"]], ["run"])
+
+    def test_snapshots_stay_under_the_size_cap(self):
+        self.serve(mode="flight", max_size="8M")
+        self.tell("A100000")
+        for _ in range(40):
+            self.ctl("snapshot")
+        self.assertEqual(self.tell("n"), 0)
+        self.assert_between(self.size(), 7 << 20, 8 << 20)
 
     def test_other_modes_refuse(self):
         self.serve()
@@ -204,14 +242,16 @@ class Keep(Served):
 
 class Suspension(Served):
     def test_the_calling_thread_also_in_signal_handlers(self):
-        for mode, sample in (("stream", "cpu-clock"), ("summary", "none")):
-            rounds = self.traced(server(), "suspends", settings={"mode": mode, "sample": sample})
+        for mode in ("stream", "summary"):
+            rounds = self.traced(server(), "suspends", 
+                                 settings={"mode": mode, "sample": "cpu-clock"})
             report = self.report()
             self.assertEqual([report.count(name) for name in (
                 "hidden", "secret", "public", "around", "other-thread", "cut", "main", "handler")],
                 [0, 0, 1, 1, 1, 0, *map(int, rounds.stdout.split())])
             symbols = {row["symbol"] for row in report["samples"]}
-            self.assertEqual(symbols & {"secret", "public"}, {"public"} if sample != "none" else set())
+            self.assertEqual(symbols & {"secret", "public"}, {"public"})
+            self.assertLess(report.time("cut"), 20 * MS)
 
     def test_ctl_covers_spans_samples_and_new_threads(self):
         for mode in ("stream", "summary", "flight"):

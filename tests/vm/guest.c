@@ -465,7 +465,7 @@ static void come_and_go(void)
 {
 	for (char round[] = "0"; *round < '4'; ++*round) {
 		put(CPU1_ONLINE, "1");
-		usleep(20000);
+		usleep(150000);
 		run_on_cpu(1);
 		lttng_perf_region_begin(round);
 		loop(5000000);

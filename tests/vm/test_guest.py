@@ -36,7 +36,7 @@ def cross_build(host, *options):
 
 
 @functools.cache
-def initrd():
+def guest_root():
     root, usr = SCRATCH / "guest", downloads() / "usr"
     foreign = usr / "lib/aarch64-linux-gnu"
     (foreign / "libstdc++.so").unlink(missing_ok=True)
@@ -59,9 +59,15 @@ def initrd():
             shutil.copy(library, root / "lib")
     run("aarch64-linux-gnu-gcc", "-O2", "-D_GNU_SOURCE", "-Wl,-z,now", f"-I{SOURCE}/include",
         TESTS / "vm/guest.c", f"-L{libraries}", "-llttng-perf", "-o", root / "init")
-    names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
-    archive = run("cpio", "-o", "-H", "newc", cwd=root, input=names.encode())
-    (SCRATCH / "initrd").write_bytes(archive)
+    return root
+
+
+def initrd(with_command):
+    """Unpacking the command's libraries would take the boot with slow instructions minutes."""
+    names = "\n".join(str(path.relative_to(guest_root())) for path in sorted(guest_root().rglob("*"))
+                      if with_command or re.match(r"(lib|proc|sys|init)$|ld-|libc\.|liblttng", path.name))
+    (SCRATCH / "initrd").write_bytes(
+        run("cpio", "-o", "-H", "newc", cwd=guest_root(), input=names.encode()))
     return SCRATCH / "initrd"
 
 
@@ -70,7 +76,8 @@ def boot(kernel, shift, setting):
     return run("timeout", "300", "qemu-system-aarch64", "-accel", "tcg", "-M", "virt",
                "-cpu", "cortex-a57", "-smp", "2", "-m", "256", "-nic", "none", "-display", "none",
                "-monitor", "none", "-serial", "stdio", "-no-reboot",
-               "-icount", f"shift={shift},sleep=off", "-kernel", kernel, "-initrd", initrd(),
+               "-icount", f"shift={shift},sleep=off", "-kernel", kernel, 
+               "-initrd", initrd(with_command=not shift),
                "-append", f"console=ttyAMA0 quiet loglevel=2 panic=-1 {setting}",
                stdin=subprocess.DEVNULL, text=True, errors="replace")
 

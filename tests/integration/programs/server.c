@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A long-running program with planted work, for the always-on modes. */
+#include <setjmp.h>
+
 #include "scenario.h"
 
 #define PLAIN static __attribute__((no_instrument_function))
@@ -67,6 +69,17 @@ PLAIN void commands(void)
 			join(start_thread(work_once, (void *)"work"));
 		for (long i = 0; *line == 's' && i < count; i++)
 			answer += !lttng_perf_snapshot();
+		for (long i = 0; *line == 'm' && i < count; i++) {
+			char many[32];
+
+			snprintf(many, sizeof(many), "name-%ld", i);
+			regions(many, 1);
+		}
+		for (long i = 0; *line == 'l' && i < count; i++) {
+			lttng_perf_region_begin("leaky");
+			lttng_perf_region_begin("never-ended");
+			lttng_perf_region_end("leaky");
+		}
 		if (*line == 'n')
 			answer = lttng_perf_snapshot();
 		if (*line == 'u')
@@ -124,6 +137,7 @@ PLAIN void suspends(void)
 	lttng_perf_region_begin("cut");
 	lttng_perf_suspend();
 	lttng_perf_region_end("cut");
+	usleep(300000); /* also lets the sampler read its log before the flood below */
 	lttng_perf_region_begin("cut");
 	lttng_perf_resume();
 	lttng_perf_region_end("cut");
@@ -136,4 +150,32 @@ PLAIN void suspends(void)
 	printf("%ld %ld\n", rounds, handled);
 }
 
-MAIN(SCENARIO(requests), SCENARIO(commands), SCENARIO(suspends))
+static sigjmp_buf target;
+static volatile bool is_child;
+
+PLAIN void fork_or_jump(int signal)
+{
+	pid_t child;
+
+	(void)signal;
+	if (++handled % 2)
+		siglongjmp(target, 1);
+	child = fork();
+	is_child = !child;
+	if (child)
+		reap(child);
+	alarm_us(child ? 100 : 0, false);
+}
+
+PLAIN void interrupted(void)
+{
+	on_signal(SIGALRM, fork_or_jump, 0);
+	sigsetjmp(target, 1);
+	alarm_us(100, false);
+	while (handled < 300 && !is_child)
+		parse_header();
+	alarm_us(0, false);
+	_exit(0);
+}
+
+MAIN(SCENARIO(requests), SCENARIO(commands), SCENARIO(suspends), SCENARIO(interrupted))
