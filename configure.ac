@@ -30,8 +30,10 @@ AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
 AC_CHECK_FUNC([_dl_find_object], [], [AC_MSG_ERROR([glibc 2.35 or later is needed])])
 PKG_CHECK_MODULES([URCU], [liburcu])
-AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h], [],
-	[AC_MSG_ERROR([libpfm4's headers are needed (Debian: libpfm4-dev)])])
+AC_ARG_WITH([libpfm4], AS_HELP_STRING([--without-libpfm4], [leave out libpfm4's counter names]))
+have_PFM=no
+AS_IF([test "$with_libpfm4" != no], [AC_CHECK_HEADERS([perfmon/pfmlib_perf_event.h], [have_PFM=yes])])
+AS_IF([test "$with_libpfm4$have_PFM" = yesno], [AC_MSG_ERROR([libpfm4's headers are missing])])
 AS_IF([test "$enable_cli" != no],
 	[PKG_CHECK_MODULES([CLI], [glib-2.0 >= 2.68 json-c libdw libelf])])
 OPTIONAL_PACKAGE([lttng-ust], [UST], [lttng-ust >= 2.13], [liblttng-perf-ust.so])
@@ -53,5 +55,6 @@ AC_OUTPUT
 
 AC_MSG_NOTICE([summary
   the lttng-perf command:       ${enable_cli:-yes}
+  libpfm4's counter names:      $have_PFM (needs libpfm4)
   liblttng-perf-ust.so:         $have_UST (needs lttng-ust 2.13)
   reports on LTTng's traces:    $have_BABELTRACE (needs libbabeltrace2)])

@@ -45,6 +45,13 @@ static double variance_of(const struct side *side, unsigned int columns, unsigne
 	return count < 3 ? -1 : fmax(0, squares - sum * sum / count) / (count - 1) / count;
 }
 
+/* The others depend on the scheduler and the caches, as times do. */
+static bool is_repeatable(const char *name)
+{
+	return strstr(name, "faults") || g_str_has_prefix(name, "instructions") ||
+	       g_str_has_prefix(name, "branches");
+}
+
 static struct change compare_column(const struct profile *const profiles[2],
 				    const struct pair *pair, const struct profile_counter *counter)
 {
@@ -73,7 +80,9 @@ static struct change compare_column(const struct profile *const profiles[2],
 		fmax(sqrt(squares),
 		     (counter->is_time ? TIME_JITTER : COUNT_JITTER) /
 			     (double)MAX(MIN(pair->sides[0].calls, pair->sides[1].calls), 1));
-	change.drift = !counter->is_time ? COUNT_DRIFT : few ? TIME_DRIFT_OF_FEW : TIME_DRIFT;
+	change.drift = is_repeatable(counter->name) ? COUNT_DRIFT
+		       : few			    ? TIME_DRIFT_OF_FEW
+						    : TIME_DRIFT;
 	return change;
 }
 

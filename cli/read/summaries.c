@@ -94,6 +94,8 @@ static void add_row(struct summary_reader *reader, const struct summary_row *row
 
 	add_amounts(reader, row, span);
 	span->count += row->count;
+	reader->folder->shared.profile->events += row->begun + row->count;
+	reader->replay->charged |= row->begun;
 	span->unfinished += excess_u64(row->begun, row->count);
 	if (row->count && row->max >= span->durations.max)
 		span->slowest_caller = place_among(reader->objects, row->slowest_caller - 1);
@@ -150,7 +152,7 @@ static struct replay *read_thread(struct summary_reader *reader,
 		last.values[stored->task_clock] += excess_u64(last.time, stored->read_at);
 	reader->thread = stored;
 	reader->replay = replay_begin(&folder->shared, (int)stored->tid, &last, false);
-	reader->replay->charged = stored->events || stored->complete;
+	reader->replay->charged = stored->complete;
 	thread = reader->replay->thread;
 	thread->started_at = stored->started_at;
 	thread->tracer_time = stored->tracer_time;

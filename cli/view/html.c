@@ -128,7 +128,7 @@ static void put_histograms(const struct profile *profile, json_object *list)
 		uint64_t bins[HISTOGRAM_BINS] = { 0 };
 		json_object *object, *counts;
 
-		if (span->durations.count < 2 ||
+		if (span->durations.count < 10 ||
 		    (span->key.subject->kind == KIND_REGION) != (i < profile->spans->len))
 			continue;
 		object = json_add_object(list);

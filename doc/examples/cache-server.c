@@ -3,6 +3,9 @@
  * A key-value server on a socket pair, with a tail-latency problem: see doc/tutorial.md.
  * It serves 20,000 requests from two clients. Build it with -DFIXED for the cure.
  */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,6 +3,7 @@
 #ifndef LTTNG_PERF_H
 #define LTTNG_PERF_H
 
+#include <errno.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -70,6 +71,28 @@ LTTNG_PERF_API void lttng_perf_resume(void);
 /* In flight mode, saves what the process's rings hold. Returns 0 or a negative errno. */
 LTTNG_PERF_API int lttng_perf_snapshot(void);
 
+#ifdef LTTNG_PERF_DISABLE
+/* Instrumentation compiles to nothing, and its arguments are not evaluated. Contexts remain. */
+#define LTTNG_PERF_NOTHING_(argument) ((void)(0 ? (void)(argument) : (void)0))
+#define lttng_perf_region_begin(name) LTTNG_PERF_NOTHING_(name)
+#define lttng_perf_region_end(name) LTTNG_PERF_NOTHING_(name)
+#define lttng_perf_region_tag(tag) LTTNG_PERF_NOTHING_(tag)
+#define lttng_perf_work_begin(name, tag) (lttng_perf_region_begin(name), LTTNG_PERF_NOTHING_(tag))
+#define lttng_perf_work_pause(name) lttng_perf_region_end(name)
+#define lttng_perf_work_continue(name, tag) lttng_perf_work_begin(name, tag)
+#define lttng_perf_work_end(name, tag) lttng_perf_work_begin(name, tag)
+#define lttng_perf_suspend() ((void)0)
+#define lttng_perf_resume() ((void)0)
+#define lttng_perf_snapshot() lttng_perf_no_snapshot_()
+#define lttng_perf_counter_read(name) (lttng_perf_region_begin(name), LTTNG_PERF_UNAVAILABLE)
+#define LTTNG_PERF_SCOPE(name) lttng_perf_region_begin(name)
+
+static __inline__ __attribute__((always_inline, no_instrument_function)) int
+lttng_perf_no_snapshot_(void)
+{
+	return -ENOTSUP;
+}
+#else
 static __inline__ __attribute__((always_inline, no_instrument_function)) void
 lttng_perf_scope_end_(const char *const *name)
 {
@@ -86,6 +109,7 @@ lttng_perf_scope_end_(const char *const *name)
 
 /* A region that ends with its block. The name must stay unchanged until then. */
 #define LTTNG_PERF_SCOPE(name) LTTNG_PERF_SCOPE_NUMBERED_(__COUNTER__, name)
+#endif
 
 #ifdef __cplusplus
 }

@@ -138,7 +138,8 @@ static int explain_unknown(const struct suggestion *suggestion, int pfm_error,
 {
 	suggestion_explain(suggestion, "counter", problems);
 	if (pfm_error == -ELIBACC)
-		text_printf(problems, "if it is a libpfm4 name, install libpfm4\n");
+		text_printf(problems,
+			    "if it is a libpfm4 name, install libpfm4, and build with it\n");
 	return -ENOENT;
 }
 

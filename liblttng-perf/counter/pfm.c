@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "counter/pfm.h"
 
-#include <dlfcn.h>
 #include <errno.h>
+
+#include "config.h"
+
+#ifdef HAVE_PERFMON_PFMLIB_PERF_EVENT_H
+#include <dlfcn.h>
 #include <perfmon/pfmlib_perf_event.h>
 #include <pthread.h>
 
@@ -42,3 +46,12 @@ int pfm_encode(const char *name, struct event_code *code)
 	};
 	return 0;
 }
+
+#else
+int pfm_encode(const char *name, struct event_code *code)
+{
+	(void)name;
+	(void)code;
+	return -ELIBACC;
+}
+#endif

@@ -75,7 +75,7 @@ static void start_thread(struct digest *digest, const struct sample *sample)
 	thread->last = *sample;
 	thread->read_at = sample->time;
 	digest->breaks = digest->missing = 0;
-	digest->jumped = digest->suspended = false;
+	digest->suspended = false;
 	digest->top = digest_frame(digest, 0);
 	*digest->top = (struct summary_frame){ .row = thread->outside,
 					       .charged = thread->outside,
@@ -211,7 +211,8 @@ static NOINLINE void take_notice(struct digest *digest, const struct event *even
 			spans_abandon(digest, 1);
 		charge(digest, sample, event->id == EVENT_TRACER_END);
 		digest->thread->complete |= event->id == EVENT_THREAD_END;
-		digest->jumped |= event->id == EVENT_JUMP;
+		if (event->id == EVENT_JUMP)
+			spans_note_jump(digest);
 		if (event->id == EVENT_SUSPENSION) {
 			digest->file->was_suspended = true;
 			digest->suspended = event->numbers[0];
@@ -227,8 +228,6 @@ void digest_event(struct digest *digest, const struct event *event, const struct
 		take_notice(digest, event, sample);
 		return;
 	}
-	if (unlikely(digest->jumped))
-		spans_settle_jump(digest, event);
 	charge(digest, sample, false);
-	digest_span_event(digest, event);
+	digest_span_event(digest, event, digest->thread->clock);
 }

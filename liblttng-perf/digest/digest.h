@@ -27,6 +27,15 @@ struct digest_rules {
 #define ON_DURATION (-1)
 #define ON_BLOCKED (-2)
 
+/* How things stood at a longjmp. Which spans it has left shows only later. */
+struct jump_mark {
+	uint32_t depth; /* of the span on top then; 0 if there is no mark */
+	uint64_t clock, self;
+	struct {
+		uint64_t self, gains;
+	} counters[LAYOUT_COUNTERS_MAX];
+};
+
 struct digest {
 	struct heap heap;
 	struct summary_file *file;
@@ -35,8 +44,6 @@ struct digest {
 	struct summary_frame *top; /* below the first, there is one for "outside any span" */
 	uint32_t frame_size, frame_room, too_deep, depth_limit;
 	bool passes_on;
-	bool jumped; /* which spans a jump has left shows at the next event, which must come slowly
-		      */
 	bool suspended;
 	bool worked; /* it has done slow work, which is not to be charged to the program */
 	const struct digest_rules *rules;
@@ -45,6 +52,7 @@ struct digest {
 	struct passage *passage;
 	struct cds_list_head link;
 	uint32_t buckets[ROW_BUCKETS];
+	struct jump_mark jump;
 };
 
 /* Needs the process lock. NULL after a warning. It serves one thread after another. */

@@ -16,6 +16,7 @@ static uint32_t add_row(struct digest *digest, const struct summary_row *model, 
 		return 0;
 	*row = *model;
 	row->min = UINT64_MAX;
+	row->outermost = UINT32_MAX;
 	row->name = link + (uint32_t)size;
 	memcpy(digest->heap.base + row->name, name, length);
 	row->next = digest->thread->rows;

@@ -17,6 +17,17 @@ struct summary_frame *spans_stir(const struct digest *digest, struct summary_fra
 	return frame;
 }
 
+void spans_begin_hidden(struct digest *digest, struct summary_frame *frame)
+{
+	struct summary_row *row = digest_row(digest, frame->row);
+
+	frame->hidden = true;
+	frame->charged = digest->top->charged;
+	frame->level--;
+	if (frame->outermost)
+		row->outermost = UINT32_MAX;
+}
+
 void spans_add_duration(struct digest *digest, struct summary_row *row, uint64_t duration)
 {
 	unsigned int octave = octave_of(duration);
@@ -46,7 +57,8 @@ static uint32_t gains_of(const struct digest *digest, uint32_t depth, uint64_t *
 }
 
 /* Takes the span out from among the open ones. It has finished if there is an event. */
-static void close_span(struct digest *digest, uint32_t depth, const struct event *event)
+static void close_span_at(struct digest *digest, uint32_t depth, const struct event *event,
+			  uint64_t clock)
 {
 	struct summary_frame *frame = digest_frame(digest, depth),
 			     *caller = frame_beside(digest, frame, -1);
@@ -62,23 +74,23 @@ static void close_span(struct digest *digest, uint32_t depth, const struct event
 	} else if (!frame->hidden) {
 		for (unsigned int i = 0; frame->outermost && i < digest->rules->counters; i++) {
 			/* The reader adds the whole wall time to the task clock. */
-			uint64_t none = (int)i == digest->rules->task_clock
-						? frame->began - digest->thread->clock
-						: 0;
+			uint64_t none =
+				(int)i == digest->rules->task_clock ? frame->began - clock : 0;
 
 			row->counters[i].total += gaps & 1U << i ? none : gains[i];
 			row->counters[i].unmeasured += gaps >> i & 1;
 		}
 		if (event)
-			span_count(digest, frame);
+			span_count(digest, frame, clock);
 		else if (frame->outermost)
-			row->total += digest->thread->clock - frame->began;
+			row->total += clock - frame->began;
 	}
 	if (frame->stirred) {
 		spans_stir(digest, caller)->gaps |= frame->gaps;
 		for (unsigned int i = 0; i < digest->rules->counters; i++)
 			caller->gains[i] += frame->gains[i];
 	}
+	digest->jump.depth *= digest->jump.depth < depth;
 	digest->file->depth = depth + above - 1;
 	for (; above; above--, depth++) {
 		struct summary_frame *moved = digest_frame(digest, depth);
@@ -93,6 +105,11 @@ static void close_span(struct digest *digest, uint32_t depth, const struct event
 	digest->charged = digest_row(digest, digest->top->charged);
 }
 
+static void close_span(struct digest *digest, uint32_t depth, const struct event *event)
+{
+	close_span_at(digest, depth, event, digest->thread->clock);
+}
+
 void spans_abandon(struct digest *digest, uint32_t depth)
 {
 	digest->too_deep = 0;
@@ -100,12 +117,55 @@ void spans_abandon(struct digest *digest, uint32_t depth)
 		close_span(digest, digest->file->depth, NULL);
 }
 
+void spans_note_jump(struct digest *digest)
+{
+	struct jump_mark *jump = &digest->jump;
+
+	if (digest->passes_on || digest->top->is_region || jump->depth == digest->file->depth)
+		return;
+	jump->depth = digest->file->depth;
+	jump->clock = digest->thread->clock;
+	jump->self = digest->charged->self;
+	for (unsigned int i = 0; i < digest->rules->counters; i++) {
+		jump->counters[i].self = digest->charged->counters[i].self;
+		jump->counters[i].gains = digest->top->gains[i];
+	}
+}
+
+/* The marked span has been taking what belongs to the one at this depth, where the jump landed. */
+static void settle_jump(struct digest *digest, uint32_t depth)
+{
+	const struct jump_mark *jump = &digest->jump;
+	struct summary_frame *left = digest_frame(digest, jump->depth),
+			     *landed = spans_stir(digest, digest_frame(digest, depth));
+	struct summary_row *from = digest_row(digest, left->charged),
+			   *to = digest_row(digest, landed->charged);
+	uint64_t since = from->self - jump->self;
+
+	from->self -= since;
+	to->self += since;
+	for (unsigned int i = 0; i < digest->rules->counters; i++) {
+		since = from->counters[i].self - jump->counters[i].self;
+		from->counters[i].self -= since;
+		to->counters[i].self += since;
+		landed->gains[i] += left->gains[i] - jump->counters[i].gains;
+		left->gains[i] = jump->counters[i].gains;
+	}
+}
+
 /* Regions outlive the calls that begin them, so they stay. */
 static void abandon_calls(struct digest *digest, uint32_t from)
 {
-	for (uint32_t depth = digest->file->depth; depth >= from; depth--)
+	uint64_t clock = digest->thread->clock;
+
+	for (uint32_t depth = digest->file->depth; depth >= from; depth--) {
+		if (depth == digest->jump.depth) {
+			settle_jump(digest, from - 1);
+			clock = digest->jump.clock;
+		}
 		if (!digest_frame(digest, depth)->is_region)
-			close_span(digest, depth, NULL);
+			close_span_at(digest, depth, NULL, clock);
+	}
 }
 
 static uint32_t depth_of(const struct digest *digest, uint64_t key)
@@ -169,18 +229,6 @@ static void unwind(struct digest *digest, const struct event *event, uint64_t ke
 		gone = depth;
 	}
 	abandon_calls(digest, gone);
-}
-
-void spans_settle_jump(struct digest *digest, const struct event *event)
-{
-	uint32_t depth;
-
-	digest->jumped = false;
-	if (event->id == EVENT_FUNCTION_ENTRY || event->id == EVENT_CALL_ENTRY)
-		unwind(digest, event, span_key(event));
-	else if ((event->id == EVENT_FUNCTION_EXIT || event->id == EVENT_CALL_EXIT) &&
-		 (depth = depth_of(digest, span_key(event))))
-		abandon_calls(digest, depth + 1);
 }
 
 static void grow(struct digest *digest)

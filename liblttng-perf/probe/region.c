@@ -1,7 +1,30 @@
 /* SPDX-License-Identifier: MIT */
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include <lttng-perf/lttng-perf.h>
 
 #include "tracer/emit.h"
+
+/* An aligned block never crosses into another page, so it may be read past the name's end. */
+INLINE size_t length_of(const char *name)
+{
+#if defined(__SSE2__) && !defined(UNDER_ASAN) && !defined(UNDER_TSAN)
+	const __m128i *block = (const void *)((uintptr_t)name & ~(uintptr_t)15),
+		      zeros = _mm_setzero_si128();
+	unsigned int skipped = (uintptr_t)name & 15;
+	unsigned int ends =
+		(unsigned int)_mm_movemask_epi8(_mm_cmpeq_epi8(block[0], zeros)) >> skipped;
+
+	if (!ends)
+		ends = (unsigned int)_mm_movemask_epi8(_mm_cmpeq_epi8(block[1], zeros))
+		       << (16 - skipped);
+	if (likely(ends))
+		return (size_t)__builtin_ctz(ends);
+#endif
+	return strnlen(name, REGION_NAME_MAX + 1);
+}
 
 /* A name past the limit is cut, between two UTF-8 characters. */
 INLINE void set_name(struct event *event, const char *name)
@@ -9,7 +32,7 @@ INLINE void set_name(struct event *event, const char *name)
 	size_t length;
 
 	event->text = name ? name : "(null)";
-	length = strnlen(event->text, REGION_NAME_MAX + 1);
+	length = length_of(event->text);
 	if (unlikely(length > REGION_NAME_MAX)) {
 		length = REGION_NAME_MAX;
 		while (length > REGION_NAME_MAX - 3 && (event->text[length] & 0xc0) == 0x80)

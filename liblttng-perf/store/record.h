@@ -123,7 +123,7 @@ INLINE size_t text_size(const struct event *event)
 /* Only for the events that come by the million. The others always show their counters. */
 INLINE bool may_be_steady(unsigned int id)
 {
-	return id == EVENT_FUNCTION_ENTRY || id == EVENT_FUNCTION_EXIT;
+	return id >= EVENT_FUNCTION_ENTRY && id <= EVENT_REGION_END;
 }
 
 INLINE uint32_t compact_header(unsigned int id, uint64_t time)

@@ -53,7 +53,8 @@ struct summary_thread {
 	uint32_t silent, late, gaps; /* counters with no value yet; with none at first; with gaps */
 	int32_t task_clock; /* the counter's index, or -1 */
 	char name[16];
-	uint64_t started_at, tracer_time, events;
+	uint64_t started_at, tracer_time;
+	uint64_t events; /* other than the beginnings and ends that its rows count */
 	uint64_t clock; /* the program's time so far, without the tracer's */
 	uint64_t read_at; /* the task clock has gained as much as the time since */
 	struct sample last;

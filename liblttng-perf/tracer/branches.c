@@ -28,6 +28,8 @@ static THREAD_LOCAL struct {
 	struct branches_file *file; /* NULL sends the next block to take_slowly() */
 	uint64_t last;
 	uint64_t generation;
+	const uint64_t *generation_now;
+	const uint32_t *steering;
 	struct branch_log *log;
 	bool refused;
 } own;
@@ -94,6 +96,15 @@ INLINE void take(struct branches_file *file, uint64_t block)
 		edge->count++;
 	else
 		count_elsewhere(file, edge, from, block);
+}
+
+static void open_quick_path(struct branches_file *file)
+{
+	own.generation = process_generation();
+	own.generation_now = &process_page->generation;
+	own.steering = &folder_session->steering;
+	signal_fence();
+	own.file = file;
 }
 
 static void release(struct thread *record, bool self)
@@ -191,7 +202,7 @@ static NOINLINE void take_slowly(uint64_t block)
 	/* What came before this block was not seen. */
 	file = HEAP_AT(&own.log->heap, struct branches_file, 0);
 	file->recent[file->blocks++ % RECENT_BLOCKS] = own.last = 0;
-	own.file = file;
+	open_quick_path(file);
 	signal_fence();
 	if (load_relaxed(&suspension.depth))
 		own.file = NULL;
@@ -206,8 +217,8 @@ NOINLINE void __sanitizer_cov_trace_pc(void)
 	struct branches_file *file = own.file;
 
 	/* The generation first: in a forked child, the file is gone. */
-	if (likely(file && own.generation == load_relaxed(&process_page->generation) &&
-		   load_relaxed(&folder_session->steering) != STEERING_SUSPENDED))
+	if (likely(file && own.generation == load_relaxed(own.generation_now) &&
+		   load_relaxed(own.steering) != STEERING_SUSPENDED))
 		take(file, block);
 	else if (load_relaxed(&wanted))
 		take_slowly(block);
@@ -243,8 +254,7 @@ bool lttng_perf_private_test_software_branches(void)
 
 	if (!file || process_prepare())
 		return false;
-	own.file = file;
-	own.generation = process_generation();
+	open_quick_path(file);
 	known_blocks();
 	own.file = NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(file->edges); i++)

@@ -113,8 +113,8 @@ static bool may_start_tracer(enum span_kind kind)
 	return kind != KIND_MEMORY && kind != KIND_LOCK;
 }
 
-static NOINLINE void emit_in_full(enum event_id id, uint64_t first, uint64_t second, uint64_t third,
-				  const char *text, size_t text_length)
+void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t third,
+		 const char *text, size_t text_length)
 {
 	const struct event *event =
 		&(struct event){ id, { first, second, third }, text, text_length };
@@ -177,6 +177,9 @@ INLINE bool digest_quickly(struct traced_thread *thread, const struct event *eve
 	uint64_t folded, now;
 	bool steady;
 
+	if (unlikely(quick->digest_epoch != load_relaxed(quick->epoch_now) ||
+		     load_relaxed(&queue->writer)))
+		return false;
 	store_relaxed(&queue->writer, THIS_FRAME());
 	signal_fence();
 	folded = thread->digesting->folded;
@@ -189,54 +192,22 @@ INLINE bool digest_quickly(struct traced_thread *thread, const struct event *eve
 		ring_let_go(queue, folded);
 		return false;
 	}
-	digest_steady_time(digest, now);
-	digest_span_event(digest, event);
+	digest_span_event(digest, event, digest_steady_time(digest, now));
 	if (unlikely(!ring_let_go(queue, folded) || digest->worked ||
 		     load_relaxed(quick->fault_head_now) != quick->fault_head))
 		finish_digesting_slowly(thread);
 	return true;
 }
 
-#define DIGEST(id)                                                                               \
-	case id:                                                                                 \
-		if (digest_quickly(                                                              \
+#define DEFINE_DIGESTED(id)                                                                      \
+	DIGESTED(id)                                                                             \
+	{                                                                                        \
+		if (!digest_quickly(                                                             \
 			    thread,                                                              \
 			    &(struct event){ id, { first, second, third }, text, text_length })) \
-			return;                                                                  \
-		break
-
-static NOINLINE void emit_through_digest(enum event_id id, uint64_t first, uint64_t second,
-					 uint64_t third, const char *text, size_t text_length)
-{
-	struct traced_thread *thread = traced_self;
-
-	/* It is gone if a signal handler has forked since our caller looked, or is another. */
-	switch (thread && thread->quick.digest_epoch == load_relaxed(thread->quick.epoch_now)
-			? id
-			: EVENT_JUMP) {
-		DIGEST(EVENT_FUNCTION_ENTRY);
-		DIGEST(EVENT_FUNCTION_EXIT);
-		DIGEST(EVENT_REGION_BEGIN);
-		DIGEST(EVENT_REGION_END);
-		DIGEST(EVENT_CALL_ENTRY);
-		DIGEST(EVENT_CALL_EXIT);
-	default:
-		break;
+			emit_slowly(id, first, second, third, text, text_length);                \
 	}
-	emit_in_full(id, first, second, third, text, text_length);
-}
-
-void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t third,
-		 const char *text, size_t text_length)
-{
-	const struct traced_thread *thread = traced_self;
-
-	if (thread && thread->quick.digest_epoch == load_relaxed(thread->quick.epoch_now) &&
-	    !load_relaxed(&thread->ring->writer))
-		emit_through_digest(id, first, second, third, text, text_length);
-	else
-		emit_in_full(id, first, second, third, text, text_length);
-}
+FOR_EACH_SPAN_EVENT(DEFINE_DIGESTED)
 
 void emit_finish_slowly(struct traced_thread *thread, bool committed, uint64_t end)
 {

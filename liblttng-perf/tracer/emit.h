@@ -12,6 +12,18 @@
 /* It takes the event's parts, so that the quick path can keep them in registers and jump here. */
 void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t third,
 		 const char *text, size_t text_length);
+/* The quick path of a thread that has a digest: a function for each event that comes by the
+ * million. */
+#define FOR_EACH_SPAN_EVENT(X)  \
+	X(EVENT_FUNCTION_ENTRY) \
+	X(EVENT_FUNCTION_EXIT)  \
+	X(EVENT_REGION_BEGIN) X(EVENT_REGION_END) X(EVENT_CALL_ENTRY) X(EVENT_CALL_EXIT)
+#define DIGESTED(id)                                                                          \
+	void digested_##id(uint64_t first, uint64_t second, uint64_t third, const char *text, \
+			   size_t text_length, struct traced_thread *thread)
+#define DECLARE_DIGESTED(id) DIGESTED(id);
+FOR_EACH_SPAN_EVENT(DECLARE_DIGESTED)
+
 void emit_calibration(struct traced_thread *thread);
 
 /* Writes what a digest passes on, with counters that were read earlier. */
@@ -22,6 +34,28 @@ void emit_finish_slowly(struct traced_thread *thread, bool committed, uint64_t e
 INLINE uint64_t quick_prefix_size(const struct quick_path *quick, const struct event *event)
 {
 	return may_be_steady(event->id) ? COMPACT_HEADER_SIZE : quick->prefix_size;
+}
+
+/* Most names are short, and a call of memcpy() would cost as much as the rest of the record. */
+INLINE void copy_text(char *out, const char *text, size_t length)
+{
+	if (unlikely(length > 32)) {
+		memcpy(out, text, length);
+	} else if (length >= 16) {
+		memcpy(out, text, 16);
+		memcpy(out + length - 16, text + length - 16, 16);
+	} else if (length >= 8) {
+		memcpy(out, text, 8);
+		memcpy(out + length - 8, text + length - 8, 8);
+	} else if (length >= 4) {
+		memcpy(out, text, 4);
+		memcpy(out + length - 4, text + length - 4, 4);
+	} else if (length) {
+		out[0] = text[0];
+		out[length / 2] = text[length / 2];
+		out[length - 1] = text[length - 1];
+	}
+	out[length] = '\0';
 }
 
 /* No store may leave the record: a signal handler's record may follow it already. */
@@ -44,11 +78,8 @@ INLINE void store_quick_record(const struct quick_path *quick, char *out, const 
 		put_le(out, event->numbers[i], size);
 		out += size;
 	}
-	if (text_size(event)) {
-		/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): by the table */
-		memcpy(out, event->text, event->text_length);
-		out[event->text_length] = '\0';
-	}
+	if (text_size(event))
+		copy_text(out, event->text, event->text_length);
 }
 
 INLINE bool objects_are_announced(const struct traced_thread *thread, const struct event *event)
@@ -114,10 +145,18 @@ give_up:
 INLINE void emit(const struct event *event)
 {
 	struct traced_thread *thread = traced_self;
+	const uint64_t *numbers = event->numbers;
 
-	if (unlikely(!thread || !emit_quickly(thread, event)))
-		emit_slowly(event->id, event->numbers[0], event->numbers[1], event->numbers[2],
-			    event->text, event->text_length);
+#define TRY_DIGEST(which)                                                         \
+	if (event->id == (which) && thread && thread->digest) {                   \
+		digested_##which(numbers[0], numbers[1], numbers[2], event->text, \
+				 event->text_length, thread);                     \
+		return;                                                           \
+	}
+	if (likely(thread && emit_quickly(thread, event)))
+		return;
+	FOR_EACH_SPAN_EVENT(TRY_DIGEST)
+	emit_slowly(event->id, numbers[0], numbers[1], numbers[2], event->text, event->text_length);
 }
 
 #endif

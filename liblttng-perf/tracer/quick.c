@@ -61,8 +61,7 @@ void quick_path_allow(const struct writer *writer)
 	uint64_t lap_start;
 
 	if (!writer->outermost || !writer->epoch || !quick->prefix_size ||
-	    writer_has_notices(thread) || thread->flushes_each_event || thread->fields->disabled ||
-	    (thread->digest && thread->digest->jumped))
+	    writer_has_notices(thread) || thread->flushes_each_event || thread->fields->disabled)
 		return;
 	latch_read(&clock->latch, clock->anchors, &quick->anchor, sizeof(quick->anchor));
 	if (!quick->anchor.window)

@@ -19,6 +19,7 @@ from collections.abc import Callable
 from typing import Any
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parent.parent))
+from browser import Browser  # noqa: E402
 from harness import (CLEAN_ENV, CLI, CORE, LIBC, SCRATCH, SOURCE, UST, build,  # noqa: E402
                      has_pmu)
 from sessions import Daemon  # noqa: E402
@@ -129,7 +130,8 @@ def bench_event() -> None:
     show("function event, under record", recorded, "ns")
     show("region event, bare preload", region, "ns")
     show("uftrace function event, no counters", uftrace, "ns")
-    judge("  bare preload / uftrace", ours / uftrace, "x", 0.6)
+    judge("  bare preload / uftrace", ours / uftrace, "x", 0.45)
+    judge("  region / function", region / ours, "x", 1.2)
     for read in ("syscall", "rusage"):
         show(f"function event, LTTNG_PERF_READ={read}", medians(printed(
             workload(), "function", 50_000, env=preload(read=read)), rounds=3)[0], "ns")
@@ -177,9 +179,10 @@ def bench_modes() -> None:
         show(f"function event {name}", cost, "ns")
     judge("  summary / stream", summary / stream, "x", 1)
     blocks = (str(build("benchmark/workload.c", "-fsanitize-coverage=trace-pc")), "blocks", CALLS)
-    on, off = medians(printed(*blocks, env=preload(branches="software")), printed(*blocks))
-    judge("software branches, a block", on, "ns", 5)
-    show("  when they are off", off, "ns")
+    on, off, plain = medians(printed(*blocks, env=preload(branches="software")), printed(*blocks),
+                             printed(workload(), *blocks[1:]))
+    judge("software branches, a block", on - plain, "ns", 5)
+    show("  when they are off", off - plain, "ns")
 
 
 def redis(requests: int, env: dict[str, str] | None) -> tuple[float, int, int]:
@@ -280,6 +283,37 @@ def bench_report() -> None:
     show("uftrace report", 2 * CALLS / uftrace / 1e6, "Mevent/s")
     judge("  time, ours / uftrace's", ours / uftrace, "x", 1)
     judge("  memory, at ten times the events", int(peaks[1]) / int(peaks[0]), "x", 1.05)
+
+
+def peak(*command: object) -> tuple[float, int]:
+    """Seconds, and KiB of memory. The output goes to a file."""
+    with open(SCRATCH / "output", "w") as output:
+        seconds, memory = subprocess.run(
+            ["time", "-f", "%e %M", *map(str, command)], check=True, stdout=output,
+            stderr=subprocess.PIPE, text=True).stderr.split()[-2:]
+    return max(float(seconds), 0.01), int(memory)
+
+
+def bench_views() -> None:
+    views = {"diff": ("diff", TRACE), "export --to folded": ("export", "--to", "folded"),
+             "export --to chrome": ("export", "--to", "chrome"),
+             "report --slowest 1": ("report", "--slowest", 1),
+             "report --format html": ("report", "-f", "html")}
+    costs = []
+    for pairs in (500_000, 5_000_000):
+        printed(workload("-DWITH_LIBRARY", link=True), "region", pairs, env=preload())()
+        costs.append([peak(CLI, *words, TRACE) for words in views.values()])
+    for name, less, more in zip(views, *costs):
+        show(f"{name}, ten million events", more[0], "s",
+             f"{more[0] / less[0]:.1f} x the time and {more[1] / less[1]:.1f} x the memory of one")
+    page = (SCRATCH / "output").rename(SCRATCH / "report.html")
+    judge("  the page's size", page.stat().st_size / 1e6, "MB", 10)
+    browser = Browser(SCRATCH)
+    start = time.perf_counter()
+    browser.open(page)
+    browser.screenshot()
+    judge("  the time to open it", time.perf_counter() - start, "s", 2)
+    browser.close()
 
 
 def perf_record(*flags: object) -> tuple[object, ...]:

@@ -57,7 +57,7 @@ class Summary(Served):
                     found.append((report["events"], sorted(
                         (span["name"], span["count"], span["unfinished"],
                          span["counters"]["page-faults"]["total"] * (span["name"] in (
-                             "fill", "work"))) for span in report["spans"])))
+                             "fill", "work") and read == "auto")) for span in report["spans"])))
                 self.assertEqual(*found, (command, read))
                 self.assertEqual((report["mode"], list(self.trace.glob("*/stream*"))),
                                  ("summary", []))

@@ -9,7 +9,8 @@ import time
 from effort import SCALE, SEED
 from harness import BUILD, CLI, CORE, SOURCE, TESTS, Case, build
 
-LIBRARY = [path for layer in ("base", "kernel", "counter", "store", "tracer", "probe", "interpose")
+LIBRARY = [path for layer in ("base", "kernel", "counter", "store", "digest", "tracer", "probe",
+                             "interpose")
            for path in sorted((SOURCE / "liblttng-perf" / layer).glob("*.c"))]
 
 
@@ -35,6 +36,13 @@ class Torture(Case):
         self.check(self.record(build("stress/torture.c"), SEED, SCALE, timeout=120 * SCALE,
                                flags=("-q", "-t", "regions")))
 
+    def test_through_a_digest(self):
+        self.check(self.torture(exclude="nothing"))
+        result, report = self.torture(mode="summary"), self.report()
+        self.assertEqual((report["events"], report["lost_events"]), (int(result.stdout), 0))
+        self.torture(mode="flight", keep="duration>1ms")
+        self.assertTrue(self.report()["snapshots"])
+
     def test_the_smallest_ring(self):
         # Handlers may fill it while the writer that they interrupted waits.
         self.check(self.torture(buffer="16K"), losing=(False, True))
@@ -42,7 +50,7 @@ class Torture(Case):
     def sanitized(self, sanitizers, losing):
         program = build("stress/torture.c", "-O1", f"-fsanitize={sanitizers}",
                         "-fno-sanitize-recover=all", f"-I{SOURCE}/liblttng-perf", f"-I{BUILD}",
-                        *LIBRARY, link=False)
+                        '-DBINDIR=""', *LIBRARY, link=False)
         # ThreadSanitizer's fixed memory layout does not survive wide address randomization.
         wrapper = self.dir / "torture"
         wrapper.write_text("#!/bin/sh\nTSAN_OPTIONS=halt_on_error=1 "

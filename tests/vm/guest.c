@@ -460,6 +460,50 @@ static void trace(const char *output, const char *counters, int occupied)
 	reap(child);
 }
 
+void __cyg_profile_func_enter(void *function, void *call_site); /* NOLINT: the compiler's names */
+void __cyg_profile_func_exit(void *function, void *call_site); /* NOLINT */
+
+/* The guest's clock follows its instructions, so the slow paths come as often on any host. */
+static void events(void)
+{
+	const uint64_t pairs = 50000;
+	int instructions = open_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, false);
+	uint64_t start, functions;
+
+	start = read_event(instructions);
+	for (uint64_t i = 0; i < pairs; i++) {
+		__cyg_profile_func_enter((void *)events, (void *)loop);
+		__cyg_profile_func_exit((void *)events, (void *)loop);
+	}
+	functions = read_event(instructions);
+	regions("request", pairs);
+	printf("INSTRUCTIONS %s %llu %llu\n", arguments[0],
+	       (unsigned long long)((functions - start) / (2 * pairs)),
+	       (unsigned long long)((read_event(instructions) - functions) / (2 * pairs)));
+}
+
+static void instructions_per_event(void)
+{
+	static const char *const settings[][3] = { { "stream", "stream", "all" },
+						   { "summary", "summary", "all" },
+						   { "flight", "flight", "all" },
+						   { "off", "stream", "none" } };
+
+	setenv("LTTNG_PERF_OUTPUT", "/unsent", 1);
+	setenv("LTTNG_PERF_COUNTERS", "task-clock,page-faults,context-switches", 1);
+	for (size_t i = 0; i < sizeof(settings) / sizeof(settings[0]); i++) {
+		pid_t child = fork();
+
+		if (!child) {
+			setenv("LTTNG_PERF_MODE", settings[i][1], 1);
+			setenv("LTTNG_PERF_TRACE", settings[i][2], 1);
+			execl("/init", "guest", "events", settings[i][0], NULL);
+			CHECK(false);
+		}
+		reap(child);
+	}
+}
+
 /* A loop on CPU 1 each time that it comes back, after a long or a short absence. */
 static void come_and_go(void)
 {
@@ -526,6 +570,7 @@ static const struct scenario checks[] = {
 	SCENARIO(ordinary_user_at_paranoid_2),
 	SCENARIO(mapped_reads_agree_with_read),
 	SCENARIO(hotplug),
+	SCENARIO(instructions_per_event),
 	SCENARIO(sampling),
 	SCENARIO(traces),
 	{ 0 },
@@ -552,7 +597,8 @@ static void run_check(const struct scenario *each)
 int main(int argc, char **argv)
 {
 	if (argc > 1)
-		return run_scenario((const struct scenario[]){ SCENARIO(come_and_go),
+		return run_scenario((const struct scenario[]){ SCENARIO(events),
+							       SCENARIO(come_and_go),
 							       SCENARIO(workload),
 							       { 0 } },
 				    argv);

@@ -42,7 +42,8 @@ def guest_root():
     (foreign / "libstdc++.so").unlink(missing_ok=True)
     (foreign / "libstdc++.so").symlink_to("libstdc++.so.6")
     libraries = cross_build(
-        "aarch64-linux-gnu", f"CLI_CFLAGS=-isystem {usr}/include/glib-2.0 -isystem "
+        "aarch64-linux-gnu", "CFLAGS=-O2",
+        f"CLI_CFLAGS=-isystem {usr}/include/glib-2.0 -isystem "
         f"{foreign}/glib-2.0/include -isystem {usr}/include/json-c",
         f"LDFLAGS=-Wl,-rpath-link,{foreign}",
         f"CLI_LIBS=-L{foreign} -lglib-2.0 -ljson-c -ldw -lelf")
@@ -144,6 +145,15 @@ class Guest(Case):
             self.assertIn("not counted", report.counter("r8")["note"])
             self.assertIsNone(report.total("loop", "r8"))
 
+    def test_an_event_stays_under_its_ceiling_of_instructions(self):
+        ceilings = {"stream": (100, 100), "flight": (100, 100), "summary": (100, 100), "off": (1, 1)}
+        for console in consoles().values():
+            found = re.findall(r"INSTRUCTIONS (\w+) (\d+) (\d+)", console)
+            self.assertEqual({mode for mode, *_ in found}, set(ceilings))
+            for mode, function, region in found:
+                self.assertTrue(int(function) <= ceilings[mode][0] and
+                                int(region) <= ceilings[mode][1], found)
+
     def test_sampling_on_cycles(self):
         for report in self.traces("sampled"):
             self.assertEqual(report["samples"][0]["symbol"], "loop")
@@ -170,5 +180,6 @@ class OtherArchitectures(Case):
     def test_the_libraries_build_without_user_reads(self):
         host = "arm-linux-gnueabihf"
         header = self.run_command("readelf", "-h",
-                                  cross_build(host, "--disable-cli") / "liblttng-perf.so").stdout
+                                  cross_build(host, "--disable-cli", "--without-libpfm4",
+                                              "CFLAGS=-O0") / "liblttng-perf.so").stdout
         self.assertRegex(header, r"(?s)ELF32.*ARM")

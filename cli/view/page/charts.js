@@ -106,7 +106,7 @@ function flameGraph(flames) {
 function histogram({name, bins, p50, p99, count: instances}) {
 	const edge = bin => 2 ** Math.floor(bin / 4) * (1 + bin % 4 / 4);
 	const used = bins.flatMap((amount, bin) => amount ? [bin] : []);
-	const first = used[0], end = Math.max(used[used.length - 1] + 1, first + 12);
+	const first = used[0], end = Math.max(used[used.length - 1] + 1, first + 24);
 	const highest = Math.log(1 + Math.max(...bins));
 	const bars = bins.slice(first, end).map((amount, i) => element('div', {
 		className: edge(first + i) > p99 ? 'preempted' : 'blocked',

@@ -5,6 +5,7 @@ const report = JSON.parse(document.getElementById('data').textContent);
 const measured = report.counters.filter(counter => counter.available).map(counter => counter.name);
 const isTime = name => /clock|time/.test(name);
 const otherCounters = measured.filter(name => name !== 'task-clock' && name !== 'preempted-time');
+const shortName = name => ({'page-faults': 'faults', 'context-switches': 'switches'})[name] ?? name;
 const splitsWaiting = measured.includes('task-clock') && measured.includes('preempted-time');
 const heavyTails = report.tails.filter(tail => tail.heavy);
 
@@ -84,7 +85,7 @@ function tailPart(tail) {
 	const columns = [
 		['tag', row => row.tag], ['cause', row => row.cause], ['in', row => row.inner], ['called from', row => row.location],
 		['at', row => row.start_ns, time], ['duration', row => row.duration_ns, time],
-		...otherCounters.map(name => [name, row => row.counters[name], isTime(name) ? time : count]),
+		...otherCounters.map(name => [shortName(name), row => row.counters[name], isTime(name) ? time : count]),
 	];
 
 	return box('tail', element('h3', {}, tailHeadline(tail)),
@@ -113,7 +114,7 @@ function spanSection() {
 		...(report.spans.some(span => span.unfinished) ? [['unfinished', span => span.unfinished, count]] : []),
 		duration('total'), duration('self'),
 		['CPU', span => selfOf(span, 'task-clock'), time], ['blocked', blockedIn, time], ['preempted', span => selfOf(span, 'preempted-time'), time],
-		...otherCounters.map(name => [name, span => selfOf(span, name), isTime(name) ? time : count]),
+		...otherCounters.map(name => [shortName(name), span => selfOf(span, name), isTime(name) ? time : count]),
 		duration('p50'), duration('p99'), duration('max'), ['where', span => span.location],
 	];
 
@@ -139,7 +140,7 @@ function threadSection() {
 		['thread', thread => thread.name + (thread.complete ? '' : ' (until its last event)')], ['program', thread => thread.program],
 		['pid', thread => thread.pid, String], ['tid', thread => thread.tid, String],
 		...[['wall', 'duration_ns'], ['CPU', 'cpu_ns'], ['blocked', 'blocked_ns'], ['preempted', 'preempted_ns']].map(([heading, key]) => [heading, thread => thread[key], time]),
-		...otherCounters.map(name => [name, thread => thread.counters[name], isTime(name) ? time : count]),
+		...otherCounters.map(name => [shortName(name), thread => thread.counters[name], isTime(name) ? time : count]),
 	];
 
 	return [table(columns, report.threads, 'CPU'), shownOf(report.threads.length, report.thread_count),
