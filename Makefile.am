@@ -8,12 +8,12 @@ endif
 lttngperfincludedir = $(includedir)/lttng-perf
 lttngperfinclude_HEADERS = include/lttng-perf/lttng-perf.h include/lttng-perf/tracepoint.h
 
-EXTRA_DIST = LICENSE README.md scripts .clang-format .clang-tidy
+EXTRA_DIST = CONTRIBUTING.md LICENSE README.md debian scripts .clang-format .clang-tidy
 
-check-stress check-vm bench: all
+check-stress check-vm check-release check-package bench: all
 	$(MAKE) -C tests $@
 
 lint:
 	$(top_srcdir)/scripts/lint $(abs_top_builddir)
 
-.PHONY: check-stress check-vm bench lint
+.PHONY: check-stress check-vm check-release check-package bench lint

@@ -1,7 +1,7 @@
 include $(top_srcdir)/common.am
 
 AM_CPPFLAGS += $(CLI_CFLAGS) $(BABELTRACE_CFLAGS) -D_FILE_OFFSET_BITS=64 -DLIBDIR='"$(libdir)"' \
-	-DPAGE_FOLDER='"$(srcdir)/view/page"'
+	-DLIBDIR_FROM_BINDIR='"..$(libdir:$(exec_prefix)/%=/%)"' -DPAGE_FOLDER='"$(srcdir)/view/page"'
 
 # All but the commands, which the unit tests and the fuzzers also use.
 noinst_LTLIBRARIES = libreport.la
@@ -35,8 +35,9 @@ endif
 libreport_la_LIBADD = ../liblttng-perf/libfoundation.la $(CLI_LIBS) $(BABELTRACE_LIBS) -lstdc++ -lm
 
 # These are built into the command.
-EXTRA_DIST = view/page/charts.js view/page/report.js view/page/style.css view/page/tables.js
-view/html.lo: $(EXTRA_DIST)
+PAGE = view/page/charts.js view/page/report.js view/page/style.css view/page/tables.js
+view/html.lo: $(PAGE)
+EXTRA_DIST = $(PAGE) lttng-perf.bash
 
 bin_PROGRAMS = lttng-perf
 lttng_perf_SOURCES = \
@@ -46,3 +47,12 @@ lttng_perf_SOURCES = \
 	command/record.c command/recorder.c command/recorder.h command/recover.c command/report.c \
 	command/sample.c command/sampling.c command/sampling.h
 lttng_perf_LDADD = libreport.la
+
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(completionsdir)'
+	$(INSTALL_DATA) $(srcdir)/lttng-perf.bash '$(DESTDIR)$(completionsdir)/lttng-perf'
+
+uninstall-local:
+	rm -f '$(DESTDIR)$(completionsdir)/lttng-perf'
+
+completionsdir = $(datadir)/bash-completion/completions

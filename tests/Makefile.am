@@ -16,12 +16,13 @@ check-local: unit-tests
 	./unit-tests
 	$(PYTHON) $(srcdir)/run.py integration $(ONLY)
 
-check-stress check-vm:
+check-stress check-vm check-release check-package:
 	$(PYTHON) $(srcdir)/run.py $(@:check-%=%) $(ONLY)
 
 bench:
 	$(PYTHON) $(srcdir)/benchmark/bench.py $(ONLY)
 
-.PHONY: check-stress check-vm bench
+.PHONY: check-stress check-vm check-release check-package bench
 
-EXTRA_DIST = browser.py harness.py run.py sessions.py benchmark integration stress vm
+EXTRA_DIST = browser.py harness.py run.py sessions.py benchmark integration package \
+	release stress traces vm

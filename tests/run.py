@@ -1,4 +1,4 @@
-"""Usage: run.py integration|stress|vm [PART OF A TEST'S NAME]..."""
+"""Usage: run.py integration|stress|vm|release|package [PART OF A TEST'S NAME]..."""
 import sys
 
 import harness

@@ -13,7 +13,8 @@
 char *library_path(bool with_libc_wrappers)
 {
 	const char *name = with_libc_wrappers ? "liblttng-perf-libc.so.0" : "liblttng-perf.so.0";
-	static const char *const folders[] = { "../liblttng-perf/.libs", "../lib", LIBDIR };
+	static const char *const folders[] = { "../liblttng-perf/.libs", LIBDIR_FROM_BINDIR,
+					       "../lib", LIBDIR };
 	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
 	g_autofree char *home = g_path_get_dirname(self ? self : "/");
 

@@ -283,20 +283,44 @@ class Others(Case):
     def test_the_example_builds_with_pkg_config(self):
         flags = self.run_command("pkg-config", "--define-prefix", "--cflags", "--libs",
                                  "lttng-perf", env={"PKG_CONFIG_PATH": f"{PREFIX}/lib/pkgconfig"})
-        for example in (SOURCE / "doc/examples").glob("*.c"):
+        for example in (SOURCE / "doc/examples/counters.c", SOURCE / "doc/examples/requests.c"):
             self.run_command("gcc", "-pthread", example, *flags.stdout.split(), "-o", "example")
             self.record("./example", env={"LD_LIBRARY_PATH": f"{PREFIX}/lib"})
             self.assertEqual(self.report()["lost_events"], 0)
 
-    def test_the_header_compiles_as_c99_and_cpp11(self):
-        (self.dir / "use.c").write_text("#include <lttng-perf/lttng-perf.h>\n"
-                                        'void f(void) { LTTNG_PERF_SCOPE("a"); }\n')
+    def test_the_header_compiles_as_c99_and_cpp11_and_to_nothing(self):
+        (self.dir / "use.c").write_text("""#include <lttng-perf/lttng-perf.h>
+            void f(const char *name, int id) {
+                LTTNG_PERF_SCOPE("a");
+                lttng_perf_region_begin(name), lttng_perf_region_tag(id), lttng_perf_region_end(0);
+                lttng_perf_work_begin("w", 1), lttng_perf_work_pause("w");
+                lttng_perf_work_continue("w", 1), lttng_perf_work_end("w", 1);
+                lttng_perf_suspend(), lttng_perf_resume();
+                lttng_perf_snapshot();
+            }\n""")
         for compiler in ("gcc", "clang"):
             for language, standard in (("c", "c99"), ("c++", "c++11")):
-                result = self.run_command(compiler, "-x", language, f"-std={standard}", "-Wall",
-                                          "-Wextra", "-pedantic", f"-I{PREFIX}/include", "-c",
-                                          "use.c", env=CLEAN_ENV)
-                self.assertEqual(result.stderr, "")
+                for switch, calls in (("-ULTTNG_PERF_DISABLE", 10), ("-DLTTNG_PERF_DISABLE", 0)):
+                    self.run_command(compiler, "-x", language, f"-std={standard}", "-Wall", "-Werror",
+                                     "-Wextra", "-pedantic", switch, f"-I{PREFIX}/include", "-c",
+                                     "use.c", env=CLEAN_ENV)
+                    self.assertEqual(self.run_command("nm", "-u", "use.o").stdout.count("lttng_perf"),
+                                     calls)
+
+    def test_the_core_library_needs_only_libc(self):
+        needed = re.findall(r"NEEDED.*\[(\w+)", self.run_command("readelf", "-d", CORE).stdout)
+        self.assertLessEqual(set(needed), {"libc", "ld"})
+        self.assertIn("libc", needed)
+
+    def test_bash_completion(self):
+        for line, offered in (("rep", "report"), ("record --sta", "--stacks --start"),
+                              ("record -e cs,page-f", "cs,page-faults"), ("ctl x su", "suspend"),
+                              ("report --by th", "thread"), ("record -- ls --sta", "")):
+            self.assertEqual(self.run_command("bash", "-c", f"""
+                . {PREFIX}/share/bash-completion/completions/lttng-perf
+                COMP_WORDS=({CLI} {line}) COMP_CWORD={len(line.split())}
+                _lttng_perf {CLI} "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"
+                echo "${{COMPREPLY[*]}}" """).stdout.strip(), offered)
 
     def test_every_public_name_has_its_manual(self):
         header = (PREFIX / "include/lttng-perf/lttng-perf.h").read_text()

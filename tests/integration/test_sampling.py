@@ -9,8 +9,8 @@ import signal
 import subprocess
 import unittest
 
-from harness import (CLI, CORE, IS_ROOT, MS, PARANOID, SOURCE, Case, build, has_pmu, line_of,
-                     needs_perf, needs_root)
+from harness import (BUILD, CLI, CORE, IS_ROOT, MS, PARANOID, SOURCE, Case, build, has_pmu,
+                     line_of, needs_perf, needs_root)
 
 RECORDINGS = os.environ.get("LTTNG_PERF_TEST_RECORDINGS")
 
@@ -193,15 +193,17 @@ class Sampling(Case):
 @unittest.skipUnless(RECORDINGS, "LTTNG_PERF_TEST_RECORDINGS does not name the recordings")
 class Decoder(Case):
     def test_it_agrees_with_perf_on_real_hardwares_records(self):
-        glib = self.run_command("pkg-config", "--cflags", "--libs", "glib-2.0").stdout.split()
-        decoder = build("decoder.c", f"-I{SOURCE}/cli", f"-I{SOURCE}/liblttng-perf",
-                        f"{SOURCE}/cli/sample/decode.c", *glib, link=False)
+        flags = self.run_command("pkg-config", "--cflags", "--libs", "glib-2.0", "libdw").stdout
+        decoder = build("decoder.c", f"-I{SOURCE}/cli", f"-I{SOURCE}/liblttng-perf", 
+                        f"{BUILD}/cli/.libs/libreport.a", *flags.split(), "-lstdc++", link=False)
         files = sorted(pathlib.Path(RECORDINGS).glob("*.data"))
         self.assertTrue(files)
         for path in files:
             with self.subTest(path.name):
+                self.trace = self.dir / path.stem
+                self.trace.mkdir()
                 ours = [line.split(" ", 1) for line in
-                        self.run_command(decoder, path).stdout.splitlines()]
+                        self.run_command(decoder, path, self.trace).stdout.splitlines()]
                 dump = self.run_command("perf", "report", "-f", "-D", "-i", path,
                                         status=None).stdout
                 self.assertEqual(sorted(rest for kind, rest in ours if kind == "9"),
@@ -212,6 +214,23 @@ class Decoder(Case):
                     self.assertEqual(counts[kind], len(re.findall(rf"PERF_RECORD_{name}\b", dump)))
                 self.assertEqual([rest.split()[1] for kind, rest in ours if kind == "13"],
                                  re.findall(r"lost samples :(\d+)", dump))
+                self.assert_has_branches(list(self.samples_in(dump)))
+
+    def assert_has_branches(self, samples):
+        stacks = [[(f"{int(start, 16):#x}", f"{int(end, 16):#x}", wrong) for start, end, wrong in
+                   re.findall(r"(\w+)>(\w{16})(M?)", sample) if int(start, 16) and int(end, 16)]
+                  for sample in samples]
+        if not any(stacks):
+            return
+        report = self.report("--branches")
+        for key, taken in (("count", ("", "M")), ("mispredicted", ("M",))):
+            self.assertEqual(
+                {(row["from"], row["to"]): row[key] for row in report["branches"] if row[key]},
+                collections.Counter(edge[:2] for stack in stacks for edge in stack
+                                    if edge[2] in taken))
+        for path in report["last_branches"]:
+            self.assertIn([(row["from"], row["to"]) for row in reversed(path["branches"])],
+                          [[edge[:2] for edge in stack] for stack in stacks])
 
     @staticmethod
     def samples_in(dump):

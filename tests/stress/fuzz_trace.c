@@ -21,8 +21,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void write_files(const char *at, const char *end)
 {
-	static const char *const names[] = { "fuzzed/metadata", "fuzzed/stream-0",
-					     "fuzzed/.ring-0" };
+	static const char *const names[] = { "fuzzed/metadata", "fuzzed/stream-0", "fuzzed/.ring-0",
+					     "fuzzed/.summary-0", "fuzzed/.symbols" };
 
 	mkdir("fuzzed", 0700);
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {

@@ -1,4 +1,5 @@
 """libFuzzer on the parsers."""
+import re
 import subprocess
 
 from effort import SCALE, SEED
@@ -14,7 +15,7 @@ class Fuzz(Case):
     patience = 600 * SCALE
 
     def fuzz(self, source, seeds, runs, *flags):
-        fuzzer = build(source, "-O1", "-fsanitize=fuzzer,address,undefined",
+        fuzzer = build(source, "-O0", "-fsanitize=fuzzer,address,undefined",
                        "-fno-sanitize-recover=all", f"-I{SOURCE}/liblttng-perf", f"-I{BUILD}",
                        *FOUNDATION, *flags, link=False, compiler="clang")
         corpus = self.dir / "corpus"
@@ -28,25 +29,30 @@ class Fuzz(Case):
 
     def test_settings_and_counter_names(self):
         self.fuzz("stress/fuzz_settings.c", [
-            b"regions, IO,", b"1.5 MiB", b"rusage", b"cycles:uk,perf:cpu:cs,sched", b"r01c2:D",
+            b"regions, IO,", b"1.5 MiB", b"rusage", b"duration > 1.5ms,faults>=2k",
+            b"cycles:uk,perf:cpu:cs,sched", b"r01c2:D",
             b"software/config=0x2,config1=3/u", b"msr/tsc/", b"sched:sched_switch",
             b"perf:thread:raw:r3:x", b"perf::PERF_COUNT_SW_CPU_CLOCK:u"], 10_000)
 
     def test_traces(self):
         flow = build("flow.c", "-finstrument-functions")
         seeds = []
-        for command, counters in (((flow, "jumps"), "faults"),
-                                  ((flow, "swaps"), "cs,absent_pmu/a/"),
-                                  ((flow, "unbalanced"), "default"),
-                                  ((build("planted.c"), "alive_at_exit"), "ipc"),
-                                  (("sh", "-c", "echo; kill -KILL $$"), "default")):
-            self.traced(*command, status=None, settings={"counters": counters})
-            (folder,) = self.trace.glob("*-*")
-            metadata = (folder / "metadata").read_bytes()
-            ring = folder / ".ring-0"
-            seeds.append(b"<next file>".join((
-                metadata[metadata.index(b"\nenv {"):metadata.index(b"struct compact")],
-                (folder / "stream-0").read_bytes(), ring.read_bytes() if ring.exists() else b"")))
+        for command, settings in (((flow, "jumps"), {"counters": "faults"}),
+                                  ((flow, "swaps"), {"counters": "cs,absent_pmu/a/"}),
+                                  ((flow, "unbalanced"), {}),
+                                  ((flow, "unbalanced"), {"mode": "summary"}),
+                                  ((flow, "jumps"), {"sample": "page-faults:u:period=1"}),
+                                  ((build("outliers.c"), "jobs"), {"mode": "flight", "buffer": "16K"}),
+                                  ((build("planted.c"), "alive_at_exit"), {"counters": "ipc"}),
+                                  (("sh", "-c", "echo; kill -KILL $$"), {})):
+            self.traced(*command, status=None, settings=settings)
+            folder = max(self.trace.glob("*-*"))
+            metadata, *files = ((folder / name).read_bytes() if (folder / name).exists() else b""
+                                for name in ("metadata", "stream-0", ".ring-0", ".summary-0",
+                                             ".symbols"))
+            seeds.append(b"<next file>".join((re.search(rb"(?s)\nenv {.*?\n};", metadata)[0],
+                                              *files[:2], files[2].rstrip(b"\0"), files[3])))
         libraries = subprocess.check_output(["pkg-config", "--cflags", "--libs", "glib-2.0",
-                                             "json-c", "libdw"], text=True).split()
-        self.fuzz("stress/fuzz_trace.c", seeds, 4000, f"-I{SOURCE}/cli", *READER, *libraries)
+                                             "json-c", "libdw", "babeltrace2"], text=True).split()
+        self.fuzz("stress/fuzz_trace.c", seeds, 2500, f"-I{SOURCE}/cli",
+                  f'-DPAGE_FOLDER="{SOURCE}/cli/view/page"', *READER, *libraries)

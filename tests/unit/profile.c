@@ -43,7 +43,7 @@ static void begin_thread(const char *const *counters, const struct sample *first
 	shared.profile = profile = profile_new(BY_NAME);
 	for (int i = 0; counters[i]; i++)
 		shared.sources[profile_add_counter(profile, counters[i])] = i;
-	replay = replay_begin(&shared, 1, first);
+	replay = replay_begin(&shared, 1, first, true);
 }
 
 static void play(enum event_id id, const char *name, uint64_t number, struct sample sample)

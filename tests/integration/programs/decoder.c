@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Feeds the records of a perf.data file through a small ring, so that many wrap, and prints what
- * the sampler's decoder makes of them.
+ * the sampler's decoder makes of them. Their branches go into a trace, in the folder that is named.
  */
 #include <glib.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "sample/decode.h"
+#include "sample/branches.h"
 
 #define RING_SIZE 8192
 
@@ -23,6 +23,7 @@ struct file_header {
 
 static const char *file;
 static unsigned int wrapped;
+static struct branch_tally tally;
 
 /* The attributes are followed by the place of their ids. A lone event has no ids. */
 static struct record_format format_of(const struct perf_event_header *record)
@@ -67,6 +68,8 @@ static void print(struct perf_event_header *bytes, void *unused)
 	} else if (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2) {
 		printf(" %s", record.map.path);
 	}
+	if (record.type == PERF_RECORD_SAMPLE && record.sample.branch_count)
+		branch_tally_take(&tally, &record, FACILITY_STACKS);
 	putchar('\n');
 	g_free(bytes);
 }
@@ -77,10 +80,16 @@ int main(int argc, char **argv)
 	struct perf_event_mmap_page page = { .data_head = RING_SIZE - 16,
 					     .data_tail = RING_SIZE - 16 };
 	const struct perf_event_header *record;
+	struct sample_stream stream;
 	struct section data;
+	struct tasks tasks;
+	bool whole;
 
-	if (argc != 2 || !g_file_get_contents(argv[1], (char **)&file, NULL, NULL))
+	if (argc != 3 || stream_open(&stream, argv[2], 1, UINT64_MAX) ||
+	    !g_file_get_contents(argv[1], (char **)&file, NULL, NULL))
 		return 2;
+	tasks_init(&tasks, profile_new(BY_NAME));
+	branch_tally_init(&tally, &tasks, &stream, false);
 	data = ((const struct file_header *)(const void *)file)->data;
 	for (uint64_t at = 0; at < data.size; at += record->size) {
 		record = (const void *)(file + data.offset + at);
@@ -95,5 +104,8 @@ int main(int argc, char **argv)
 		for (size_t i = 0; i < record->size; i++)
 			ring[page.data_head++ % RING_SIZE] = ((const char *)record)[i];
 	}
-	return !ring_take_records(&page, ring, RING_SIZE, print, NULL) || !wrapped;
+	whole = ring_take_records(&page, ring, RING_SIZE, print, NULL);
+	branch_tally_write(&tally);
+	stream_flush(&stream);
+	return !whole || !wrapped;
 }

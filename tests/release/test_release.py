@@ -1,0 +1,92 @@
+"""What a release promises: its ABI, its stored traces, and the commands in its manual."""
+import json
+import os
+import platform
+import re
+import shutil
+import tarfile
+import unittest
+
+from harness import BUILD, NOBODY, PREFIX, SOURCE, TESTS, Case, build, needs_perf, needs_root
+
+
+def commands_in(page):
+    """The lines of the blocks that are indented, outside fenced code."""
+    text = re.sub(r"(?ms)^```.*?^```", "", (SOURCE / page).read_text())
+    return re.findall(r"(?m)^    (\S.*?)(?: +#.*)?$", text)
+
+
+class Compatibility(Case):
+    @unittest.skipUnless(platform.machine() == "x86_64", "the baseline is x86-64's")
+    def test_the_abi_has_only_been_added_to(self):
+        abi = TESTS / "release/abi"
+        self.run_command(abi, "check", BUILD)
+        # The check must be able to fail.
+        baseline = (TESTS / "release/liblttng-perf.abi").read_text()
+        (self.dir / "other").write_text(re.sub(r"(layout-offset-in-bits=)'192'", r"\1'200'", baseline))
+        self.assertIn("lttng_perf_counter_info",
+                      self.run_command(abi, "check", BUILD, "other", status=4).stdout)
+
+    def assert_holds(self, found, kept, where):
+        if isinstance(kept, dict):
+            for key, value in kept.items():
+                self.assert_holds(found[key], value, f"{where}.{key}")
+        elif isinstance(kept, list):
+            self.assertEqual(len(found), len(kept), where)
+            for pair in zip(found, kept):
+                self.assert_holds(*pair, where)
+        else:
+            self.assertEqual(found, kept, where)
+
+    def test_a_trace_of_each_format_version_opens_whole(self):
+        newest = re.search(r"TRACE_FORMAT (\d+)",
+                           (SOURCE / "liblttng-perf/store/events.h").read_text())
+        for version in range(1, int(newest[1]) + 1):
+            with tarfile.open(TESTS / f"traces/format-{version}.tar.xz") as archive:
+                archive.extractall(self.dir)
+            reports = sorted((self.dir / f"format-{version}").glob("*.json"))
+            self.assertTrue(reports)
+            for report in reports:
+                self.trace = report.with_suffix("")
+                self.assert_holds(self.report("--branches"), json.loads(report.read_text()),
+                                  report.stem)
+
+
+@needs_perf
+class Manual(Case):
+    patience = 600
+
+    def test_the_tutorial(self):
+        shutil.copy(PREFIX / "share/doc/liblttng-perf/examples/cache-server.c", self.dir)
+        script = "\n".join(commands_in("doc/tutorial.md"))
+        output = self.run_command("bash", "-ec", f"exec 2>&1\n{script}", env={
+            "PATH": f"{PREFIX}/bin:{os.environ['PATH']}", "LD_LIBRARY_PATH": f"{PREFIX}/lib",
+            "PKG_CONFIG_PATH": f"{PREFIX}/lib/pkgconfig", "C_INCLUDE_PATH": f"{PREFIX}/include",
+            "LIBRARY_PATH": f"{PREFIX}/lib"}).stdout
+        (finding,) = re.findall(r"blocked in pthread_mutex_lock, called from update at \S+:\d+",
+                                (SOURCE / "doc/tutorial.md").read_text())
+        self.assertIn(finding, output)
+        self.assertRegex(output, r"\n  pthread_mutex_lock .* duration .* -\d\d+%")
+        self.assertGreater((self.dir / "report.html").stat().st_size, 10_000)
+
+    @needs_root
+    @unittest.skipUnless(BUILD == SOURCE / "build", "the scripts build in build/")
+    def test_the_readme(self):
+        commands = commands_in("README.md")
+        self.assertEqual(commands[:3], ["scripts/demo", "scripts/test", "scripts/bench"])
+        # The second is what runs this test.
+        self.assertIn("pthread_mutex_lock", self.run_command(
+            "sh", "-c", "scripts/demo 2>&1", cwd=SOURCE, timeout=400).stdout)
+        self.assertIn("trace size", self.run_command("scripts/bench", "size", cwd=SOURCE,
+                                                     timeout=400).stdout)
+        home, clone = self.dir / "home", self.dir / "home/clone"
+        self.run_command("git", "clone", "-q", "--no-local", SOURCE, clone)
+        self.run_command("chown", "-R", NOBODY, home)
+        env = {"HOME": str(home), "CFLAGS": "-O1", "MAKEFLAGS": "-j2",
+               "PATH": f"{home}/.local/bin:/usr/bin:/bin", "LD_LIBRARY_PATH": f"{home}/.local/lib"}
+        self.run_command("sh", "-ec", commands[3], env=env, cwd=clone, nobody=True, timeout=400)
+        shutil.rmtree(clone)
+        program = build("outliers.c", f"-L{home}/.local/lib", "-llttng-perf", link=False)
+        script = "\n".join(commands[4:]).replace("PROGRAM ARGS", f"{program} names request")
+        output = self.run_command("sh", "-ec", script, env=env, cwd=home, nobody=True).stdout
+        self.assertIn("blocked in usleep", output)
