@@ -77,14 +77,14 @@ LTTNG_PERF_API int lttng_perf_snapshot(void);
 #define lttng_perf_region_begin(name) LTTNG_PERF_NOTHING_(name)
 #define lttng_perf_region_end(name) LTTNG_PERF_NOTHING_(name)
 #define lttng_perf_region_tag(tag) LTTNG_PERF_NOTHING_(tag)
-#define lttng_perf_work_begin(name, tag) (lttng_perf_region_begin(name), LTTNG_PERF_NOTHING_(tag))
+#define lttng_perf_work_begin(name, tag) ((void)(0 ? (void)(name) : 0 ? (void)(tag) : (void)0))
 #define lttng_perf_work_pause(name) lttng_perf_region_end(name)
 #define lttng_perf_work_continue(name, tag) lttng_perf_work_begin(name, tag)
 #define lttng_perf_work_end(name, tag) lttng_perf_work_begin(name, tag)
 #define lttng_perf_suspend() ((void)0)
 #define lttng_perf_resume() ((void)0)
 #define lttng_perf_snapshot() lttng_perf_no_snapshot_()
-#define lttng_perf_counter_read(name) (lttng_perf_region_begin(name), LTTNG_PERF_UNAVAILABLE)
+#define lttng_perf_counter_read(name) (0 ? (lttng_perf_counter_read)(name) : LTTNG_PERF_UNAVAILABLE)
 #define LTTNG_PERF_SCOPE(name) lttng_perf_region_begin(name)
 
 static __inline__ __attribute__((always_inline, no_instrument_function)) int

@@ -3,7 +3,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <gnu/lib-names.h>
 
 THREAD_LOCAL bool next_resolving;
 
@@ -11,7 +10,7 @@ void *next_resolve(void **cache, const char *symbol)
 {
 	bool outer = next_resolving;
 	int saved_errno = errno;
-	void *(*look_up)(void *, const char *) = NULL, *next, *libc;
+	void *(*look_up)(void *, const char *) = NULL, *next;
 
 	next_resolving = true;
 	/* Somebody's wrapper of dlsym() has called us back, by allocating. glibc's own does not. */
@@ -24,11 +23,7 @@ void *next_resolve(void **cache, const char *symbol)
 	    next == dlvsym(RTLD_NEXT, symbol, "GLIBC_2.2.5"))
 		next = dlvsym(RTLD_NEXT, symbol, "GLIBC_2.3.2");
 #endif
-	/* When only an add-on is preloaded, the core comes after libc. */
-	if (!next && (libc = dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD)))
-		next = dlsym(libc, symbol);
-	/* A success hides our failure from the program. dlerror() would call wrappers that look up.
-	 */
+	/* A success hides our failure from the program; dlerror() would call our wrappers. */
 	if (!next)
 		(void)!dlsym(RTLD_DEFAULT, "dlsym");
 	next_resolving = outer;

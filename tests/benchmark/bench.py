@@ -199,7 +199,8 @@ def redis(requests: int, env: dict[str, str] | None) -> tuple[float, int, int]:
             time.sleep(0.05)
         rate = run("taskset", "-c", 1, "redis-benchmark", "-h", "127.0.0.1", "-p", port, "-t",
                    "get", "-n", requests, "--csv").splitlines()[-1].split('","')[1]
-        memory = re.search(r"VmRSS:\s+(\d+)", pathlib.Path(f"/proc/{server.pid}/status").read_text())
+        status = pathlib.Path(f"/proc/{server.pid}/status").read_text()
+        memory = re.search(r"VmRSS:\s+(\d+)", status)
         disk = sum(path.stat().st_size for path in TRACE.rglob("*") if path.is_file())
         return float(rate), int(memory[1]) if memory else 0, disk // 1024
     finally:
@@ -317,8 +318,8 @@ def bench_views() -> None:
 
 
 def perf_record(*flags: object) -> tuple[object, ...]:
-    return ("perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", 1000, "-o", SCRATCH / "perf.data",
-            *flags, "--")
+    return ("perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", 1000, "-o",
+            SCRATCH / "perf.data", *flags, "--")
 
 
 def sample(*flags: object) -> tuple[object, ...]:
@@ -360,7 +361,8 @@ def perf_shares() -> dict[str, float]:
 
 
 def bench_symbols() -> None:
-    (SCRATCH / "data").write_bytes(pathlib.Path(shutil.which("perf") or "").read_bytes()[:6_000_000])
+    some_bytes = pathlib.Path(shutil.which("perf") or "").read_bytes()[:6_000_000]
+    (SCRATCH / "data").write_bytes(some_bytes)
     for command in (("sqlite3", ":memory:", f".read {SOURCE / 'doc/examples/inserts.sql'}"),
                     ("xz", "-kf", "data")):
         clear()

@@ -226,7 +226,8 @@ class Keep(Served):
                 self.traced(server(), "requests", 1000, settings={
                     "mode": mode, "trace": "regions,functions", **settings})
                 report = self.report()
-                self.assertEqual((sorted(counts(report)), report["filtered"]), (names.split(), True))
+                self.assertEqual((sorted(counts(report)), report["filtered"]),
+                                 (names.split(), True))
                 faults = report.span(names.split()[0])["counters"]["page-faults"]["self"]
                 self.assert_between(faults, 200, 210)
 
@@ -243,7 +244,7 @@ class Keep(Served):
 class Suspension(Served):
     def test_the_calling_thread_also_in_signal_handlers(self):
         for mode in ("stream", "summary"):
-            rounds = self.traced(server(), "suspends", 
+            rounds = self.traced(server(), "suspends",
                                  settings={"mode": mode, "sample": "cpu-clock"})
             report = self.report()
             self.assertEqual([report.count(name) for name in (
@@ -264,7 +265,8 @@ class Suspension(Served):
             self.ctl("resume")
             self.tell("D8")
             report = self.report()
-            self.assertEqual([report.count(name) for name in (*"ABCD", "in-thread")], [0, 6, 0, 8, 0])
+            self.assertEqual([report.count(name) for name in (*"ABCD", "in-thread")],
+                             [0, 6, 0, 8, 0])
             self.assertLess(report["sampling"]["events"][0]["samples"], 20)
             self.tell("u")
             self.assertGreater(self.report()["sampling"]["events"][0]["samples"], 30)
@@ -285,7 +287,8 @@ class Branches(Case):
                                  if edge["to"] == name and edge["from"] == "parse")
                        for name in ("even", "third", "fail", "hidden")}
             self.assertEqual(entered, {"even": 9000, "third": 6000, "fail": 1, "hidden": 0})
-            self.assertEqual((report["branch_source"], len(report["last_branches"])), ("software", 3))
+            self.assertEqual((report["branch_source"], len(report["last_branches"])),
+                             ("software", 3))
             last = next(path for path in report["last_branches"]
                         if path["branches"][-1]["to"] == "fail")["branches"][-1]
             self.assertLessEqual(abs(int(last["to_location"][10:]) -

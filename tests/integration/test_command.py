@@ -10,7 +10,7 @@ import resource
 import signal
 import unicodedata
 
-from harness import (BUILD, CLI, CLEAN_ENV, PREFIX, SOURCE, Case, build, has_pmu, needs_perf)
+from harness import (BUILD, CLI, CLEAN_ENV, CORE, PREFIX, SOURCE, Case, build, has_pmu, needs_perf)
 
 HOSTILE = ["=1+1", 'quote" comma, \\', "\x1b[31mred\nline", "bad\udcff", "日本語" * 30, "*/ };", ""]
 
@@ -183,7 +183,7 @@ class Reports(Case):
         self.assertIn(" 5000000 ", self.text(limits={resource.RLIMIT_DATA: 16 << 20}))
 
     def test_progress_on_a_terminal_only(self):
-        self.traced(*planted("many_regions", 200_000))
+        self.traced(*planted("many_regions", 500_000))
         slowly = ("strace", "-o", "/dev/null", "-e", "inject=pread64:delay_exit=10000")
         controller, terminal = pty.openpty()
         self.run_command(*slowly, CLI, "report", self.trace, stderr=terminal)
@@ -292,20 +292,21 @@ class Others(Case):
         (self.dir / "use.c").write_text("""#include <lttng-perf/lttng-perf.h>
             void f(const char *name, int id) {
                 LTTNG_PERF_SCOPE("a");
-                lttng_perf_region_begin(name), lttng_perf_region_tag(id), lttng_perf_region_end(0);
-                lttng_perf_work_begin("w", 1), lttng_perf_work_pause("w");
-                lttng_perf_work_continue("w", 1), lttng_perf_work_end("w", 1);
-                lttng_perf_suspend(), lttng_perf_resume();
-                lttng_perf_snapshot();
+                lttng_perf_region_begin(name); lttng_perf_region_tag(id); lttng_perf_region_end(0);
+                lttng_perf_work_begin("w", 1); lttng_perf_work_pause("w");
+                lttng_perf_work_continue("w", 1); lttng_perf_work_end("w", 1);
+                lttng_perf_suspend(); lttng_perf_resume();
+                if (lttng_perf_counter_read(name) != LTTNG_PERF_UNAVAILABLE)
+                    lttng_perf_snapshot();
             }\n""")
         for compiler in ("gcc", "clang"):
             for language, standard in (("c", "c99"), ("c++", "c++11")):
-                for switch, calls in (("-ULTTNG_PERF_DISABLE", 10), ("-DLTTNG_PERF_DISABLE", 0)):
-                    self.run_command(compiler, "-x", language, f"-std={standard}", "-Wall", "-Werror",
-                                     "-Wextra", "-pedantic", switch, f"-I{PREFIX}/include", "-c",
-                                     "use.c", env=CLEAN_ENV)
-                    self.assertEqual(self.run_command("nm", "-u", "use.o").stdout.count("lttng_perf"),
-                                     calls)
+                for switch, calls in (("-ULTTNG_PERF_DISABLE", 11), ("-DLTTNG_PERF_DISABLE", 0)):
+                    self.run_command(compiler, "-x", language, f"-std={standard}", "-Wall",
+                                     "-Werror", "-Wextra", "-pedantic", switch,
+                                     f"-I{PREFIX}/include", "-c", "use.c", env=CLEAN_ENV)
+                    undefined = self.run_command("nm", "-u", "use.o").stdout
+                    self.assertEqual(undefined.count("lttng_perf"), calls)
 
     def test_the_core_library_needs_only_libc(self):
         needed = re.findall(r"NEEDED.*\[(\w+)", self.run_command("readelf", "-d", CORE).stdout)

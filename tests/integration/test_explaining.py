@@ -52,7 +52,8 @@ class Tail(Case):
         self.assertEqual((job["count"], job["unfinished"]), (100, 1))
         self.assert_between(report.total("job", "page-faults"), 2300, 2303)
         (slow,) = report["slowest"]
-        self.assertEqual((slow["tag"], slow["cause"], slow["inner"], slow["counters"]["page-faults"]),
+        self.assertEqual((slow["tag"], slow["cause"], slow["inner"],
+                          slow["counters"]["page-faults"]),
                          (71, "blocked", "(paused)", 23))
         self.assertEqual(slow["duration_ns"], job["duration_ns"]["max"])
 
@@ -76,21 +77,24 @@ class Exports(Case):
         self.assertEqual((track, track[-1] >= 290), (sorted(track), True))
         self.assertIn({"name": '<img src=x>"\ufffd'}, [event["args"] for event in events])
         start = self.report("--slowest", 1)["slowest"][0]["start_ns"]
-        part = json.loads(self.export("chrome", "--range", f"{start + 9 * MS}ns : {start / MS + 10}ms"))
+        part = json.loads(self.export("chrome", "--range",
+                                      f"{start + 9 * MS}ns : {start / MS + 10}ms"))
         self.assertEqual([event["cat"] for event in part["traceEvents"] if event["ph"] == "X"],
                          ["sleep", "region"])
         self.run_command(CLI, "export", self.trace, "--to", "chrome", "--range", "2s:1s", status=2)
 
     def test_folded_and_pprof_spans_by_any_counter(self):
         self.traced(outliers(), "names", "a;b\n")
-        lines = dict(line.rsplit(" ", 1) for line in self.export("folded", "-w", "faults").split("\n")[:-1])
+        lines = dict(line.rsplit(" ", 1)
+                     for line in self.export("folded", "-w", "faults").split("\n")[:-1])
         self.assertEqual(lines[r"a\x3bb\x0a;inner"], "200")
         whole = self.report()["all_threads"]
         self.assertEqual(sum(map(int, lines.values())), whole["counters"]["page-faults"])
         self.assertEqual(sum(int(line.split()[-1]) for line in self.export("folded").splitlines()),
                          whole["duration_ns"])
         self.export("pprof", "-o", "profile")
-        self.assertRegex(self.run_command("go", "tool", "pprof", "-top", "-sample_index=page-faults",
+        self.assertRegex(self.run_command("go", "tool", "pprof", "-top",
+                                          "-sample_index=page-faults",
                                           "profile", env={"HOME": str(self.dir)}).stdout,
                          r"\n +200 .* inner\n")
 
@@ -115,7 +119,7 @@ class Page(Case):
         self.assertEqual(texts("h2"), ["Summary", "Slowest", "Timeline", "Flame graph", "Latency",
                                        "Spans", "Samples", "Threads"])
         self.assertIn("</script><script>window.hit=1</script>", texts("#summary li")[0])
-        self.assertIn(f"blocked in usleep, called from names at outliers.c", texts(".group")[0])
+        self.assertIn("blocked in usleep, called from names at outliers.c", texts(".group")[0])
         self.assertIn(str(2**64 - 2), texts("#slowest td"))
         self.assertEqual((browser.evaluate("typeof hit"), texts("img")), ("undefined", []))
 
@@ -170,7 +174,8 @@ class Diff(Case):
                          r"(?s)page-faults +20 +30 +\+50%.*New: 1 span.*new-step.*Vanished")
         self.assert_one_warning(self.diff("before", "after", "--fail-above", " Faults = 40%,",
                                           status=1), "regression in parse")
-        self.assertIn("store", self.diff("before", "after", "--fail-above=time=50", status=1).stderr)
+        self.assertIn("store",
+                      self.diff("before", "after", "--fail-above=time=50", status=1).stderr)
         self.diff("before", "after", "--fail-above", "page-faults=51")
         self.diff("after", "before", "--fail-above", "page-faults=0")
         self.diff("before", "again", "--fail-above", "page-faults=0,duration=200")

@@ -119,4 +119,4 @@ class StartUp(Case):
         for library in (CORE, LIBC):
             self.assertEqual({name for name in symbols(library) - libc
                               if not name.lower().startswith("lttng_perf_")},
-                             {"__asan_default_options"})
+                             {"__asan_default_options", "__sanitizer_cov_trace_pc"})

@@ -131,7 +131,8 @@ class Mode(Session):
         self.assertGreaterEqual(report.total("nap", "context-switches"), 20)
 
     def test_spans_go_to_the_session(self):
-        for preload, buffers in ((LIBC, "uid"), (f"{UST}:{LIBC}", "pid"), (UST, "uid"), ("", "pid")):
+        for preload, buffers in ((LIBC, "uid"), (f"{UST}:{LIBC}", "pid"), (UST, "uid"),
+                                 ("", "pid")):
             with self.subTest(preload=preload):
                 self.session("lttng_perf:*", channel=(f"--buffers-{buffers}",))
                 result = self.run_in_session(steered(), "planted", LD_PRELOAD=preload,

@@ -26,8 +26,9 @@ class Packages(Case):
 
     def test_the_tarball_with_no_optional_dependency(self):
         source = self.unpack()
-        summary = self.run_command("./configure", f"--prefix={self.dir}/prefix", "--without-libpfm4",
-                                   "--without-lttng-ust", "--without-babeltrace2", cwd=source).stdout
+        summary = self.run_command("./configure", f"--prefix={self.dir}/prefix",
+                                   "--without-libpfm4", "--without-lttng-ust",
+                                   "--without-babeltrace2", cwd=source).stdout
         self.assertEqual(summary.count(" no (needs"), 3)
         self.run_command("make", "-j2", "install", cwd=source, timeout=900)
         self.assert_does_its_job(self.dir / "prefix/bin/lttng-perf")

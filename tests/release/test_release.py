@@ -23,7 +23,8 @@ class Compatibility(Case):
         self.run_command(abi, "check", BUILD)
         # The check must be able to fail.
         baseline = (TESTS / "release/liblttng-perf.abi").read_text()
-        (self.dir / "other").write_text(re.sub(r"(layout-offset-in-bits=)'192'", r"\1'200'", baseline))
+        (self.dir / "other").write_text(re.sub(r"(layout-offset-in-bits=)'192'", r"\1'200'",
+                                               baseline))
         self.assertIn("lttng_perf_counter_info",
                       self.run_command(abi, "check", BUILD, "other", status=4).stdout)
 

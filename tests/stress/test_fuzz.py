@@ -42,7 +42,8 @@ class Fuzz(Case):
                                   ((flow, "unbalanced"), {}),
                                   ((flow, "unbalanced"), {"mode": "summary"}),
                                   ((flow, "jumps"), {"sample": "page-faults:u:period=1"}),
-                                  ((build("outliers.c"), "jobs"), {"mode": "flight", "buffer": "16K"}),
+                                  ((build("outliers.c"), "jobs"),
+                                   {"mode": "flight", "buffer": "16K"}),
                                   ((build("planted.c"), "alive_at_exit"), {"counters": "ipc"}),
                                   (("sh", "-c", "echo; kill -KILL $$"), {})):
             self.traced(*command, status=None, settings=settings)

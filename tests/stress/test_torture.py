@@ -10,7 +10,7 @@ from effort import SCALE, SEED
 from harness import BUILD, CLI, CORE, SOURCE, TESTS, Case, build
 
 LIBRARY = [path for layer in ("base", "kernel", "counter", "store", "digest", "tracer", "probe",
-                             "interpose")
+                              "interpose")
            for path in sorted((SOURCE / "liblttng-perf" / layer).glob("*.c"))]
 
 
