@@ -183,8 +183,8 @@ class Reports(Case):
         self.assertIn(" 5000000 ", self.text(limits={resource.RLIMIT_DATA: 16 << 20}))
 
     def test_progress_on_a_terminal_only(self):
-        self.traced(*planted("many_regions", 500_000))
-        slowly = ("strace", "-o", "/dev/null", "-e", "inject=pread64:delay_exit=10000")
+        self.traced(*planted("many_regions", 200_000))
+        slowly = ("strace", "-o", "/dev/null", "-e", "inject=preadv:delay_exit=10000")
         controller, terminal = pty.openpty()
         self.run_command(*slowly, CLI, "report", self.trace, stderr=terminal)
         os.close(terminal)

@@ -116,7 +116,7 @@ class StartUp(Case):
         needs = self.run_command("ldd", CORE).stdout
         libc = symbols(next(word for word in needs.split() if word.endswith("/libc.so.6")))
         self.assertEqual(len(needs.splitlines()), 3, "the vDSO, libc and the loader")
-        for library in (CORE, LIBC):
+        for library, more in ((CORE, ["__sanitizer_cov_trace_pc"]), (LIBC, [])):
             self.assertEqual({name for name in symbols(library) - libc
                               if not name.lower().startswith("lttng_perf_")},
-                             {"__asan_default_options", "__sanitizer_cov_trace_pc"})
+                             {"__asan_default_options", *more})

@@ -49,8 +49,8 @@ class Compatibility(Case):
             self.assertTrue(reports)
             for report in reports:
                 self.trace = report.with_suffix("")
-                self.assert_holds(self.report("--branches"), json.loads(report.read_text()),
-                                  report.stem)
+                kept = json.loads(report.read_text().replace('"./', f'"{self.trace}/'))
+                self.assert_holds(self.report("--branches"), kept, report.stem)
 
 
 @needs_perf
