@@ -194,5 +194,5 @@ void object_file_name(struct object_file *file, struct profile *profile, struct 
 	if (!symbol || !symbol->name)
 		unnamed = code_place_text((struct code_place){
 			site->place.object, symbol ? symbol->start : site->place.offset });
-	add_frame(profile, site, unnamed ? unnamed : symbol->name, source, line);
+	add_frame(profile, site, symbol && symbol->name ? symbol->name : unnamed, source, line);
 }

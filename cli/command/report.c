@@ -100,6 +100,14 @@ void report_and_save_names(const char *trace, FILE *out)
 	profile_free(profile);
 }
 
+static bool parse_slowest(const char *text, double *percent)
+{
+	if (parse_percent(text, percent) && *percent > 0 && *percent <= 100)
+		return true;
+	complain("--slowest takes a percentage above 0 and up to 100, not '%s'", text);
+	return false;
+}
+
 int command_report(int argc, char **argv)
 {
 	static const char *const formats[] = { "table", "json", "csv", "html", NULL };
@@ -126,8 +134,8 @@ int command_report(int argc, char **argv)
 			valid = (request.format = choose_word("--format", optarg, formats)) >= 0;
 			break;
 		case 'b':
-			valid = (request.grouping = choose_word("--by", optarg, grouping_names)) >=
-				0;
+			request.grouping = choose_word("--by", optarg, grouping_names);
+			valid = request.grouping >= 0;
 			break;
 		case 's':
 			request.sort = optarg;
@@ -136,12 +144,7 @@ int command_report(int argc, char **argv)
 			valid = parse_top(optarg, &request.view.top);
 			break;
 		case 'l':
-			valid = parse_percent(optarg, &request.view.slowest) &&
-				request.view.slowest > 0 && request.view.slowest <= 100;
-			if (!valid)
-				complain("--slowest takes a percentage above 0 and up to 100, not "
-					 "'%s'",
-					 optarg);
+			valid = parse_slowest(optarg, &request.view.slowest);
 			break;
 		case 'B':
 			request.traces.through_babeltrace = true;

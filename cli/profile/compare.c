@@ -31,7 +31,7 @@ static double variance_of(const struct side *side, unsigned int columns, unsigne
 {
 	double sum = 0, squares = 0, last = 0, count;
 
-	*batches = side->batches ? side->batches->len / columns : 0;
+	*batches = side->batches && columns ? side->batches->len / columns : 0;
 	for (guint i = 0; i < *batches; i++) {
 		double total = (double)g_array_index(side->batches, uint64_t,
 						     (size_t)i * columns + column);

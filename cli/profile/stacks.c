@@ -54,7 +54,7 @@ struct stack_set stacks_of_samples(struct profile *profile)
 struct stack_set stacks_of_spans(const struct profile *profile)
 {
 	struct stack_set set = set_new();
-	unsigned int columns[COLUMNS_MAX];
+	unsigned int columns[COLUMNS_MAX] = { 0 };
 
 	for (unsigned int column = 0; column < profile->columns; column++) {
 		const struct profile_counter *counter = &profile->counters[column];

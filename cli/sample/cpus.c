@@ -314,7 +314,7 @@ const struct record_format *cpus_format(const struct cpus *cpus, uint64_t id,
 
 bool cpus_wait(struct cpus *cpus, int wake_up, int milliseconds)
 {
-	g_autofree struct pollfd *fds = g_new(struct pollfd, (size_t)cpus->count + 2);
+	struct pollfd *fds = g_new(struct pollfd, (size_t)cpus->count + 2);
 	bool running = cpus->plan->pid == EVERY_PROCESS;
 	char unused[64];
 
@@ -332,6 +332,7 @@ bool cpus_wait(struct cpus *cpus, int wake_up, int milliseconds)
 		else
 			running |= i < cpus->count && fds[i].fd >= 0;
 	}
+	g_free(fds);
 	return running;
 }
 

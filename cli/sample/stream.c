@@ -164,13 +164,14 @@ static uint32_t id_of(struct sample_stream *stream, const struct profile_object 
 void stream_write_places(struct sample_stream *stream, struct sample_event *event,
 			 const GArray *places)
 {
-	g_autofree struct stored_place *stored = g_new(struct stored_place, places->len);
+	g_autofree struct stored_place *stored = NULL;
 
 	/* The last of the cap is for the closing events. */
 	if (stream->size + stream->packet->len + 16 * KIB > stream->max_size) {
 		stream->over_cap++;
 		return;
 	}
+	stored = g_new(struct stored_place, places->len);
 	for (guint i = 0; i < places->len; i++) {
 		const struct code_place *place = &g_array_index(places, struct code_place, i);
 

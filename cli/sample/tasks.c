@@ -95,10 +95,10 @@ static void add_mapping(struct tasks *tasks, struct address_space *space, struct
 	if ((*added.path != '/' && strcmp(added.path, VDSO_OBJECT) != 0) ||
 	    g_str_has_prefix(added.path, "//") || g_str_has_prefix(added.path, "/memfd:") ||
 	    g_str_has_prefix(added.path, "/dev/zero"))
-		added.path = map = g_strdup_printf(JIT_OBJECT_PATTERN, space->pid);
+		map = g_strdup_printf(JIT_OBJECT_PATTERN, space->pid);
 	else
 		forget_unwinder(space);
-	added.path = profile_string(tasks->profile, added.path);
+	added.path = profile_string(tasks->profile, map ? map : added.path);
 	while (index < space->mappings->len && mapping_at(space, index)->start < added.end) {
 		struct mapping old = *mapping_at(space, index), rest = old;
 
@@ -241,6 +241,7 @@ void tasks_open_mapping(struct tasks *tasks, int pid, struct mapping *mapping)
 			g_hash_table_insert(tasks->files, (void *)mapping->object,
 					    mapping->file = file);
 	}
+	/* NOLINTNEXTLINE(*NullDereference): a mapping with a file has an object */
 	if (mapping->file->module && !strcmp(mapping->file->build_id, mapping->object->build_id))
 		mapping->base =
 			mapping->start - object_file_address(mapping->file, mapping->offset);

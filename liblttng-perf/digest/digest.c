@@ -69,6 +69,7 @@ static void start_thread(struct digest *digest, const struct sample *sample)
 	thread = digest->thread;
 	for (unsigned int i = 0; i < digest->rules->counters; i++)
 		silent |= (uint32_t)(sample->values[i] == NOT_MEASURED) << i;
+	/* NOLINTNEXTLINE(*NullDereference): room for the first thread is set aside */
 	thread->late |= thread->count++ ? silent ^ thread->silent : 0;
 	thread->silent = silent;
 	thread->complete = false;

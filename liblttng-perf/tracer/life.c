@@ -61,7 +61,7 @@ static void write_out(bool exiting)
 		return;
 	/* The others keep their ring files, for the events that they emit until the very end. */
 	cds_list_for_each_entry(thread, &tracer.threads, link)
-		if (thread != self && thread->store)
+		if (thread->store && thread != self)
 			ring_flush(thread->store, exiting ? FLUSH_AT_EXIT : FLUSH_BY_OTHER);
 	cds_list_for_each_entry(ring, &tracer.stuck_rings, link)
 		ring_flush(ring, FLUSH_BY_WRITER);

@@ -113,6 +113,7 @@ static size_t measure(void *context, struct lttng_ust_probe_ctx *event, size_t o
 
 static void put_value(char out[VALUE_SIZE], uint64_t value)
 {
+	/* NOLINTNEXTLINE(misc-redundant-expression): it depends on the architecture */
 	if (VALUE_TAG == TAG_S64) {
 		memcpy(out, &value, sizeof(value));
 		return;

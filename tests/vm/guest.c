@@ -539,7 +539,7 @@ static void sampling(void)
 {
 	CHECK(!record("/traces/sampled", "cycles:upp:period=200k", "--stacks=dwarf", "workload"));
 	put(CPU1_ONLINE, "0");
-	CHECK(!record("/traces/hotplugged", "cycles:period=100k", "-a", "come_and_go"));
+	CHECK(!record("/traces/hotplugged", "cycles:period=250k", "-a", "come_and_go"));
 	/* Pinned, the seventh finds no counter. */
 	CHECK(record("/refused", "r8,r08,r008,r8:u,r08:u,r008:u,r8:k", "-a", "workload") == 125);
 }
