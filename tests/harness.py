@@ -30,7 +30,9 @@ atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
 
 
 def _install():
-    subprocess.run(["make", "-s", "-C", BUILD, "install", f"DESTDIR={SCRATCH / 'root'}"],
+    # libtool relinks in the build folder, so suites that run at once take turns.
+    subprocess.run(["flock", BUILD, "make", "-s", "-C", BUILD, "install",
+                    f"DESTDIR={SCRATCH / 'root'}"],
                    check=True, capture_output=True, env=CLEAN_ENV)
     return next((SCRATCH / "root").rglob("bin/lttng-perf")).parent.parent
 

@@ -190,7 +190,7 @@ static void read_foreign(struct trace_reader *trace)
 
 bool trace_read(const struct trace_request *request, struct profile *profile)
 {
-	g_autofree struct trace_reader *trace = g_new0(struct trace_reader, 1);
+	struct trace_reader *trace = &(struct trace_reader){ 0 };
 	g_autoptr(GHashTable) opened = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 			      seen = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
 	g_autoptr(GPtrArray) own = g_ptr_array_new_with_free_func(g_free),

@@ -79,7 +79,7 @@ static void add_flame(json_object *flames, const char *title, struct stack_set s
 	const struct flame_node *root = nodes->len ? nodes->pdata[0] : NULL;
 	json_object *flame = root ? json_add_object(flames) : NULL, *list;
 
-	for (guint i = 0; i < nodes->len; i++) {
+	for (guint i = 0; root && i < nodes->len; i++) {
 		struct flame_node *node = nodes->pdata[i];
 
 		for (guint metric = 0; metric < set.metrics->len; metric++)
@@ -122,9 +122,10 @@ static void add_flame(json_object *flames, const char *title, struct stack_set s
 /* For the regions first, and then the other spans, in the report's order. */
 static void put_histograms(const struct profile *profile, json_object *list)
 {
-	for (guint i = 0;
-	     i < 2 * profile->spans->len && json_object_array_length(list) < HISTOGRAMS; i++) {
-		const struct span *span = profile->spans->pdata[i % profile->spans->len];
+	const guint count = profile->spans->len;
+
+	for (guint i = 0; i < 2 * count && json_object_array_length(list) < HISTOGRAMS; i++) {
+		const struct span *span = profile->spans->pdata[i < count ? i : i - count];
 		uint64_t bins[HISTOGRAM_BINS] = { 0 };
 		json_object *object, *counts;
 
