@@ -45,6 +45,7 @@ WRAPPER(int, pthread_create,
 	return error;
 }
 
+#ifndef __SANITIZE_THREAD__ /* its runtime calls this before instrumented code can run */
 /* What pthread_atfork() calls. Libraries do so before our constructors have run. */
 WRAPPER(int, __register_atfork,
 	(void (*before)(void), void (*parent)(void), void (*child)(void), void *object))
@@ -57,6 +58,7 @@ WRAPPER(int, __register_atfork,
 	lttng_perf_private_lead_fork_handlers(next);
 	return next(before, parent, child, object);
 }
+#endif
 
 WRAPPER(pid_t, fork, (void))
 {

@@ -32,7 +32,8 @@ class Fuzz(Case):
             b"regions, IO,", b"1.5 MiB", b"rusage", b"duration > 1.5ms,faults>=2k",
             b"cycles:uk,perf:cpu:cs,sched", b"r01c2:D",
             b"software/config=0x2,config1=3/u", b"msr/tsc/", b"sched:sched_switch",
-            b"perf:thread:raw:r3:x", b"perf::PERF_COUNT_SW_CPU_CLOCK:u"], 10_000)
+            b"perf:thread:raw:r3:x", b"perf::PERF_COUNT_SW_CPU_CLOCK:u"], 10_000,
+            "-fno-sanitize-coverage=trace-cmp")
 
     def test_traces(self):
         flow = build("flow.c", "-finstrument-functions")

@@ -23,8 +23,10 @@ static bool alive[WORKERS];
 
 static void tag(uint64_t value)
 {
+	lttng_perf_region_begin("tagged");
 	lttng_perf_region_tag(value);
-	__atomic_add_fetch(written, 1, __ATOMIC_RELAXED);
+	lttng_perf_region_end("tagged");
+	__atomic_add_fetch(written, 3, __ATOMIC_RELAXED);
 }
 
 static void region(uint32_t length)
