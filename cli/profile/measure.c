@@ -279,7 +279,7 @@ struct overhead profile_overhead(const struct profile *profile)
 			((const struct profile_thread *)profile->threads->pdata[i])->tracer_time;
 	if (profile->event_cost > 0)
 		overhead.events =
-			(struct amount){ (uint64_t)(profile->event_cost * (double)profile->events),
+			(struct amount){ whole_u64(profile->event_cost * (double)profile->events),
 					 AMOUNT_KNOWN };
 	cpu = split_time(profile, &sum).cpu;
 	overhead.of_cpu = cpu.state != AMOUNT_UNKNOWN;

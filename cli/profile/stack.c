@@ -60,11 +60,11 @@ void stack_first_value(struct span_stack *stack, unsigned int column, uint64_t v
 		       uint64_t stretch)
 {
 	double rate = (double)value / (double)max_u64(stack->thread->totals[WALL], 1);
-	uint64_t recent = min_u64((uint64_t)(rate * (double)stretch), value);
+	uint64_t recent = min_u64(whole_u64(rate * (double)stretch), value);
 
 	for (size_t i = 0; i < stack->frames->len; i++)
 		frame_at(stack, i)->base[column] = min_u64(
-			(uint64_t)(rate * (double)frame_at(stack, i)->base[WALL]), value - recent);
+			whole_u64(rate * (double)frame_at(stack, i)->base[WALL]), value - recent);
 	stack->silent &= ~COLUMN_BIT(column);
 	stack->thread->totals[column] += value - recent;
 	stack->unattributed->tallies[column].self += value - recent;

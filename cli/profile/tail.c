@@ -333,7 +333,7 @@ static struct tail *tail_of(const struct profile *profile, const struct region_i
 	struct tail *tail = g_new0(struct tail, 1);
 	struct analysis analysis = { profile, profile->instances->columns, tail,
 				     .usual_inner = usual_inner };
-	uint64_t wanted = (uint64_t)((double)region->count * percent / 100 + 0.999999);
+	uint64_t wanted = whole_u64((double)region->count * percent / 100 + 0.999999);
 
 	tail->region = region;
 	tail->outliers = g_array_new(false, false, sizeof(struct outlier));

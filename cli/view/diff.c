@@ -30,8 +30,8 @@ static const struct profile_counter *counter_at(const struct comparison *compari
 static char *format_mean(double mean, bool is_time)
 {
 	if (is_time)
-		return format_time((uint64_t)(mean + 0.5));
-	return mean < 100 ? g_strdup_printf("%.3g", mean) : format_count((uint64_t)(mean + 0.5));
+		return format_time(whole_u64(mean + 0.5));
+	return mean < 100 ? g_strdup_printf("%.3g", mean) : format_count(whole_u64(mean + 0.5));
 }
 
 static char *format_percent(const struct change *change)

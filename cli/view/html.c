@@ -153,6 +153,11 @@ static int compare_busyness(const void *first, const void *second, void *timelin
 	       (a->totals[STATE_RUNNING] > b->totals[STATE_RUNNING]);
 }
 
+static json_object *percent_of(double part, uint64_t all)
+{
+	return json_object_new_uint64(whole_u64(100 * part / (double)all + 0.5));
+}
+
 /* Each slot is three percentages. */
 static void put_timelines(const struct profile *profile, const struct timelines *timelines,
 			  json_object *list)
@@ -178,10 +183,7 @@ static void put_timelines(const struct profile *profile, const struct timelines 
 		for (guint slot = 0; slot < timeline->used; slot++)
 			for (size_t state = 0; state < STATE_COUNT; state++)
 				json_object_array_add(
-					slots, json_object_new_int(
-						       (int)(100 * timeline->slots[slot][state] /
-								     (float)width +
-							     0.5F)));
+					slots, percent_of(timeline->slots[slot][state], width));
 	}
 }
 

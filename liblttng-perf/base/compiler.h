@@ -85,6 +85,12 @@ INLINE uint64_t excess_u64(uint64_t a, uint64_t b)
 	return a > b ? a - b : 0;
 }
 
+/* A cast alone is undefined out of range, where the numbers of a damaged trace may be. */
+INLINE uint64_t whole_u64(double value)
+{
+	return value >= 0x1p64 ? UINT64_MAX : value > 0 ? (uint64_t)value : 0;
+}
+
 #define KIB ((uint64_t)1024)
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
