@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Wrappers that tell the tracer when threads and processes start, change and end. */
 #include <alloca.h>
-#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
@@ -50,13 +49,8 @@ WRAPPER(int, pthread_create,
 WRAPPER(int, __register_atfork,
 	(void (*before)(void), void (*parent)(void), void (*child)(void), void *object))
 {
-	register_atfork_fn *next = NEXT(__register_atfork);
-
-	/* The core's own call, behind libc. Opening libc by name upsets LeakSanitizer. */
-	if (!next)
-		next = dlsym(dlopen(NULL, RTLD_NOW), "__register_atfork");
-	lttng_perf_private_lead_fork_handlers(next);
-	return next(before, parent, child, object);
+	lttng_perf_private_lead_fork_handlers(NEXT(__register_atfork));
+	return NEXT(__register_atfork)(before, parent, child, object);
 }
 #endif
 

@@ -23,6 +23,12 @@ void *next_resolve(void **cache, const char *symbol)
 	    next == dlvsym(RTLD_NEXT, symbol, "GLIBC_2.2.5"))
 		next = dlvsym(RTLD_NEXT, symbol, "GLIBC_2.3.2");
 #endif
+	/*
+	 * Behind libc, only our own libraries call us, and they get what the program would.
+	 * Opening libc by name would allocate what LeakSanitizer takes for a leak.
+	 */
+	if (!next && !dlsym(RTLD_NEXT, "gnu_get_libc_version"))
+		next = dlsym(dlopen(NULL, RTLD_NOW), symbol);
 	/* A success hides our failure from the program; dlerror() would call our wrappers. */
 	if (!next)
 		(void)!dlsym(RTLD_DEFAULT, "dlsym");
