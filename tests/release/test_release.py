@@ -67,7 +67,12 @@ class Manual(Case):
         (finding,) = re.findall(r"blocked in pthread_mutex_lock, called from update at \S+:\d+",
                                 (SOURCE / "doc/tutorial.md").read_text())
         self.assertIn(finding, output)
-        self.assertRegex(output, r"\n  pthread_mutex_lock .* duration .* -\d\d+%")
+        self.assertRegex(output, r"(?s)\n(Changed|Vanished): .*\n  pthread_mutex_lock ")
+        waits = []
+        for self.trace in (self.dir / "before", self.dir / "after"):
+            waits.append(sum(span["duration_ns"]["total"] for span in self.report()["spans"]
+                             if span["name"] == "pthread_mutex_lock"))
+        self.assertLess(waits[1], waits[0] / 2)
         self.assertGreater((self.dir / "report.html").stat().st_size, 10_000)
 
     @needs_root
