@@ -511,6 +511,8 @@ static void come_and_go(void)
 		put(CPU1_ONLINE, "1");
 		usleep(150000);
 		run_on_cpu(1);
+		/* QEMU's cycles run on in idle, and get throttled there until the next tick. */
+		loop(5000000);
 		lttng_perf_region_begin(round);
 		loop(5000000);
 		lttng_perf_region_end(round);
