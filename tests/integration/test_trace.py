@@ -14,8 +14,15 @@ class Ctf(Case):
         text, report = self.babeltrace(), self.report()
         pid = report["threads"][0]["pid"]
         self.assertRegex(text, rf'region_end: {{ vpid = {pid}, vtid = {pid}, procname = "planted" '
-                               r'}, { gained = { task_clock = \d+, page_faults = 100, '
+                               r'}, { (gained|total) = { task_clock = \d+, page_faults = \d+, '
                                r'context_switches = \d+, .*name = "touch"')
+        # A record has totals when a gain does not fit, as after a preemption.
+        faults, gains = 0, []
+        for form, number, rest in re.findall(r"(gained|total) = .*?page_faults = (\d+)(.*)", text):
+            gain = int(number) - (faults if form == "total" else 0)
+            faults += gain
+            gains += [gain] * rest.endswith('{ name = "touch" }')
+        self.assertEqual(set(gains), {100})
         self.assertRegex(text, r'call_entry: .*call = \( "usleep"')
         build_id = re.search(r"Build ID: (\w+)", self.run_command("readelf", "-n", program).stdout)
         self.assertIn(f'build_id = "{build_id[1]}", path = "{program}"', text)
