@@ -130,7 +130,7 @@ static void put_histograms(const struct profile *profile, json_object *list)
 		json_object *object, *counts;
 
 		if (span->durations.count < 10 ||
-		    (span->key.subject->kind == KIND_REGION) != (i < profile->spans->len))
+		    (span->key.subject->kind == KIND_REGION) != (i < count))
 			continue;
 		object = json_add_object(list);
 		json_put_text(object, "name", span->key.subject->name);
@@ -192,6 +192,7 @@ static int prepare_value(json_object *value, int flags, json_object *parent, con
 			 size_t *index, void *unused)
 {
 	g_autofree char *clean = NULL, *start = NULL, *cut = NULL;
+	size_t most = g_strcmp0(key, "description") ? TEXT_MAX : 4 * TEXT_MAX;
 
 	(void)flags, (void)parent, (void)index, (void)unused;
 	if (!g_strcmp0(key, "tag") && json_object_is_type(value, json_type_int))
@@ -202,8 +203,8 @@ static int prepare_value(json_object *value, int flags, json_object *parent, con
 	if (!json_object_is_type(value, json_type_string))
 		return JSON_C_VISIT_RETURN_CONTINUE;
 	clean = printable(json_object_get_string(value));
-	if (strlen(clean) > (g_strcmp0(key, "description") ? TEXT_MAX : 4 * TEXT_MAX)) {
-		start = g_strndup(clean, g_strcmp0(key, "description") ? TEXT_MAX : 4 * TEXT_MAX);
+	if (strlen(clean) > most) {
+		start = g_strndup(clean, most);
 		cut = g_utf8_make_valid(start, -1);
 	}
 	json_object_set_string(value, cut ? cut : clean);
