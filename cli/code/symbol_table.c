@@ -4,6 +4,8 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "profile/search.h"
+
 static int compare_symbols(const void *first, const void *second)
 {
 	const struct symbol *a = first, *b = second;
@@ -125,18 +127,12 @@ struct symbol_table symbols_of_jit(const char *map)
 
 const struct symbol *symbol_at(const struct symbol_table *table, uint64_t address)
 {
-	guint low = 0, high = table->symbols ? table->symbols->len : 0;
-	const struct symbol *symbol;
+	guint count = table->symbols
+			      ? count_up_to(table->symbols, offsetof(struct symbol, start), address)
+			      : 0;
+	const struct symbol *symbol =
+		count ? &g_array_index(table->symbols, struct symbol, count - 1) : NULL;
 
-	while (low < high) {
-		guint middle = low + (high - low) / 2;
-
-		if (g_array_index(table->symbols, struct symbol, middle).start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	symbol = low ? &g_array_index(table->symbols, struct symbol, low - 1) : NULL;
 	return symbol && address - symbol->start < MAX(symbol->size, 1) ? symbol : NULL;
 }
 

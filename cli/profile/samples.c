@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "profile/samples.h"
 
+#include "profile/search.h"
+
 static guint hash_stack(const void *key)
 {
 	const struct sampled_stack *stack = key;
@@ -108,17 +110,7 @@ struct sampled_thread *samples_add_thread(struct samples *samples, const char *h
 
 guint samples_after(const struct sampled_thread *thread, uint64_t time)
 {
-	guint low = 0, high = thread->samples->len;
-
-	while (low < high) {
-		guint middle = low + (high - low) / 2;
-
-		if (g_array_index(thread->samples, struct taken_sample, middle).time <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return count_up_to(thread->samples, offsetof(struct taken_sample, time), time);
 }
 
 static bool is_inside(const struct region_path *path, const char *region)

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "profile/search.h"
+
 static void forget_unwinder(struct address_space *space)
 {
 	g_clear_pointer(&space->unwinder, dwfl_end);
@@ -73,17 +75,7 @@ static struct mapping *mapping_at(const struct address_space *space, guint index
 
 static guint first_ending_after(const struct address_space *space, uint64_t address)
 {
-	guint low = 0, high = space->mappings->len;
-
-	while (low < high) {
-		guint middle = low + (high - low) / 2;
-
-		if (mapping_at(space, middle)->end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return count_up_to(space->mappings, offsetof(struct mapping, end), address);
 }
 
 /* The kernel reports no munmap, so a new mapping cuts away whatever it overlaps. */
