@@ -156,22 +156,30 @@ static void no_system_call(void)
 	syscall(SYS_exit_group, 0);
 }
 
-/* The register is 32 bits wide, and the kernel reloads it at each half. */
+/*
+ * The register is 32 bits wide, and the kernel reloads it at each half. A cycle is a nanosecond,
+ * and also passes while the emulator runs the other CPU, so only the clock bounds a step.
+ */
 static void across_wraps(void)
 {
+	uint64_t checked = 0;
 	int fd = -1;
 
 	count("cycles");
 	CHECK(source_is(0, "rdpmc") && perf_descriptors(&fd) == 1);
-	while (values[0] < (uint64_t)5 << 31) {
+	while (checked < (uint64_t)5 << 31) {
 		uint64_t before = sample(), group[4];
 
 		CHECK(read(fd, group, sizeof(group)) == sizeof(group));
 		CHECK(before <= group[3] && group[3] <= sample());
 		for (int i = 0; i < 50; i++) {
-			before = values[0];
+			uint64_t began = clock_ns(CLOCK_MONOTONIC), step;
+
+			before = sample();
 			loop(50000);
-			CHECK(sample() > before && values[0] - before < 100000000);
+			step = sample() - before;
+			CHECK(step && step < clock_ns(CLOCK_MONOTONIC) - began + 1000000);
+			checked += step < 100000000 ? step : 0;
 		}
 	}
 }

@@ -82,7 +82,7 @@ def boot(kernel, shift, setting):
                "-monitor", "none", "-serial", "stdio", "-no-reboot",
                "-icount", f"shift={shift},sleep=off", "-kernel", kernel,
                "-initrd", initrd(with_command=not shift),
-               "-append", f"console=ttyAMA0 quiet loglevel=2 panic=-1 {setting}",
+               "-append", f"console=ttyAMA0 quiet loglevel=2 panic=-1 cryptomgr.notests {setting}",
                stdin=subprocess.DEVNULL, text=True, errors="replace")
 
 
