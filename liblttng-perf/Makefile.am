@@ -4,6 +4,8 @@ AM_CPPFLAGS += -DBINDIR='"$(bindir)"'
 
 # No PLT and no lazy binding: the loader must never run on the event path or in a signal handler.
 AM_CFLAGS += -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables
+# On 32-bit machines, the wrapped symbols and the raw system calls are those with a 32-bit time_t.
+AM_CFLAGS += -U_TIME_BITS
 # Threads keep pointers into the libraries, so dlclose must leave them in place.
 SHARED_LDFLAGS = -version-info 0:0:0 -Wl,-z,now -Wl,-z,nodelete -Wl,-Bsymbolic
 ADD_ON_LDFLAGS = $(SHARED_LDFLAGS) -Wl,--enable-new-dtags -Wl,-rpath,'$$ORIGIN'
@@ -15,24 +17,26 @@ noinst_LTLIBRARIES = libfoundation.la libinterpose.la
 libfoundation_la_SOURCES = \
 	base/arena.c base/arena.h base/borrow.c base/borrow.h base/clock.c base/clock.h \
 	base/compiler.h base/conditions.c base/conditions.h base/descriptor.c base/descriptor.h \
-	base/environment.c base/environment.h base/lock.c base/lock.h base/log.c base/log.h \
-	base/nest.c base/nest.h base/output.c base/output.h base/process.c base/process.h \
-	base/settings.c base/settings.h base/shield.c base/shield.h base/suggest.c base/suggest.h \
-	base/sys.c base/sys.h base/text.c base/text.h base/thread.c base/thread.h \
-	kernel/branch_source.c kernel/branch_source.h kernel/control_page.c kernel/control_page.h \
-	kernel/event.c kernel/event.h kernel/event_code.h kernel/fault_ring.c kernel/fault_ring.h \
-	kernel/pmu.c kernel/pmu.h kernel/switch_ring.c kernel/switch_ring.h kernel/usage.c \
-	kernel/usage.h counter/api.c counter/catalog.c counter/catalog.h counter/context.c \
-	counter/context.h counter/cpu_counter.c counter/cpu_counter.h counter/event_set.c \
-	counter/event_set.h counter/field.c counter/field.h counter/named.c counter/names.c \
-	counter/names.h counter/pfm.c counter/pfm.h counter/read.c counter/read.h \
-	counter/thread_fields.c counter/thread_fields.h counter/thread_list.c \
-	counter/thread_list.h store/backing.c store/backing.h store/branches.h store/calls.def \
-	store/calls.h store/events.h store/folder.c store/folder.h store/heap.c store/heap.h \
-	store/metadata.c store/metadata.h store/record.c store/record.h store/ring.c store/ring.h \
-	store/ring_copy.c store/ring_copy.h store/ring_file.c store/ring_file.h store/session.c \
-	store/session.h store/snapshot.c store/snapshot.h store/storage.c store/storage.h \
-	store/summary.h store/upkeep.c store/upkeep.h
+	base/environment.c base/environment.h base/listing.c base/listing.h base/lock.c \
+	base/lock.h base/log.c base/log.h base/nest.c base/nest.h base/output.c base/output.h \
+	base/process.c base/process.h base/settings.c base/settings.h base/shield.c base/shield.h \
+	base/suggest.c base/suggest.h base/sys.c base/sys.h base/text.c base/text.h base/thread.c \
+	base/thread.h kernel/branch_source.c kernel/branch_source.h kernel/control_page.c \
+	kernel/control_page.h kernel/event.c kernel/event.h kernel/event_code.h \
+	kernel/fault_ring.c kernel/fault_ring.h kernel/pmu.c kernel/pmu.h kernel/switch_ring.c \
+	kernel/switch_ring.h kernel/usage.c kernel/usage.h counter/api.c counter/catalog.c \
+	counter/catalog.h counter/context.c counter/context.h counter/cpu_counter.c \
+	counter/cpu_counter.h counter/event_set.c counter/event_set.h counter/field.c \
+	counter/field.h counter/named.c counter/names.c counter/names.h counter/pfm.c \
+	counter/pfm.h counter/read.c counter/read.h counter/thread_fields.c \
+	counter/thread_fields.h counter/thread_list.c counter/thread_list.h store/backing.c \
+	store/backing.h store/branches.h store/calls.def store/calls.h store/events.h \
+	store/file_name.h store/folder.c store/folder.h store/heap.c store/heap.h \
+	store/mapped_file.c store/mapped_file.h store/metadata.c store/metadata.h store/record.c \
+	store/record.h store/ring.c store/ring.h store/ring_copy.c store/ring_copy.h \
+	store/ring_file.c store/ring_file.h store/session.c store/session.h store/snapshot.c \
+	store/snapshot.h store/storage.c store/storage.h store/summary.h store/upkeep.c \
+	store/upkeep.h
 
 libinterpose_la_SOURCES = \
 	interpose/hooks.c interpose/life.c interpose/next.c interpose/next.h
@@ -41,12 +45,13 @@ liblttng_perf_la_SOURCES = \
 	digest/digest.c digest/digest.h digest/passage.c digest/passage.h digest/patterns.c \
 	digest/patterns.h digest/rows.c digest/spans.c digest/spans.h tracer/branches.c \
 	tracer/branches.h tracer/digesting.c tracer/digesting.h tracer/emit.c tracer/emit.h \
-	tracer/flight.c tracer/flight.h tracer/forward.c tracer/forward.h tracer/forward_fork.c \
-	tracer/life.c tracer/notices.c tracer/notices.h tracer/objects.c tracer/objects.h \
-	tracer/private.h tracer/process.c tracer/process.h tracer/quick.c tracer/quick.h \
-	tracer/sampling.c tracer/sampling.h tracer/sink.h tracer/state.h tracer/suspension.c \
-	tracer/suspension.h tracer/thread.c tracer/thread.h tracer/unwatched.c tracer/write.c \
-	tracer/write.h probe/call.c probe/function.c probe/region.c
+	tracer/flight.c tracer/flight.h tracer/forward.c tracer/forward.h tracer/forward_exit.c \
+	tracer/forward_fork.c tracer/life.c tracer/notices.c tracer/notices.h tracer/objects.c \
+	tracer/objects.h tracer/private.h tracer/process.c tracer/process.h tracer/quick.c \
+	tracer/quick.h tracer/sampling.c tracer/sampling.h tracer/sharing.c tracer/sharing.h \
+	tracer/sink.h tracer/state.h tracer/suspension.c tracer/suspension.h tracer/thread.c \
+	tracer/thread.h tracer/unwatched.c tracer/write.c tracer/write.h probe/call.c \
+	probe/function.c probe/region.c
 liblttng_perf_la_LIBADD = libfoundation.la libinterpose.la
 liblttng_perf_la_LDFLAGS = $(SHARED_LDFLAGS) -Wl,--version-script=$(srcdir)/core.map
 EXTRA_liblttng_perf_la_DEPENDENCIES = core.map

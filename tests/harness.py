@@ -72,6 +72,9 @@ def has_pmu():
 
 needs_root = unittest.skipUnless(IS_ROOT, "needs root")
 needs_perf = unittest.skipUnless(IS_ROOT or PARANOID <= 2, "perf_event is denied to this user")
+needs_time_namespaces = unittest.skipIf(
+    subprocess.run(["unshare", "-fT", "true"], capture_output=True).returncode,
+    "cannot make a time namespace")
 needs_two_cpus = unittest.skipUnless({0, 1} <= os.sched_getaffinity(0), "needs CPUs 0 and 1")
 
 

@@ -7,11 +7,11 @@
 #include "lttng/graph.h"
 #include "lttng/streams.h"
 
-#define CHANNELS_MAX 8
+#define CHANNELS_FOLLOWED 8
 
 struct live_thread {
 	struct sorted_thread *sorted;
-	uint32_t sequences[CHANNELS_MAX];
+	uint32_t sequences[CHANNELS_FOLLOWED];
 	uint64_t channel; /* of its last event, which was this one */
 	enum event_id id;
 	GArray *open_functions;
@@ -192,10 +192,13 @@ static void take_foreign_object(struct converter *converter, const struct arriva
 	struct mapped_object *last;
 
 	if (in->class->family == FAMILY_OBJECT) {
+		/* Only the state dump has the field: what is loaded later is always a library. */
+		const bt_field *is_pic = field_named(fields, "is_pic");
+
 		add_object(converter, in,
 			   (struct mapped_object){
 				   start, start + field_number(field_named(fields, "memsz")),
-				   field_number(field_named(fields, "is_pic")) ? start : 0,
+				   !is_pic || field_number(is_pic) ? start : 0,
 				   profile_object(converter->profile,
 						  field_string(field_named(fields, "path")),
 						  BUILD_ID_UNKNOWN) });
@@ -236,7 +239,7 @@ static bool check_sequence(struct converter *converter, struct live_thread *thre
 			   const struct arrival *in)
 {
 	uint64_t channel = bt_stream_class_get_id(bt_stream_borrow_class_const(in->stream));
-	uint32_t *last = &thread->sequences[channel % CHANNELS_MAX];
+	uint32_t *last = &thread->sequences[channel % CHANNELS_FOLLOWED];
 	uint32_t sequence = (uint32_t)field_number(field_at(in->source, in->class->sequence));
 	bool repeated = channel != thread->channel && in->event.id == thread->id &&
 			in->sample.time == thread->sorted->previous.time;
@@ -355,8 +358,8 @@ static void take_event(struct converter *converter, const bt_message *message)
 	in.stream = bt_event_borrow_stream_const(in.source);
 	in.class = class_of(converter, in.source);
 	stream = stream_state(&converter->streams, in.stream);
-	stream->last_event_at = in.sample.time = bt_clock_snapshot_get_value(
-		bt_message_event_borrow_default_clock_snapshot_const(message));
+	stream->last_event_at = in.sample.time =
+		clock_snapshot_ns(bt_message_event_borrow_default_clock_snapshot_const(message));
 	if (!in.class->family)
 		return;
 	in.pid = (int)(in.class->pid.scope ? field_number(field_at(in.source, in.class->pid))

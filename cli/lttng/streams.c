@@ -12,39 +12,57 @@ struct stream_state *stream_state(struct streams *streams, const bt_stream *stre
 	return state;
 }
 
-static void add_window(struct streams *streams, uint64_t begin, const bt_clock_snapshot *end)
+uint64_t clock_snapshot_ns(const bt_clock_snapshot *snapshot)
 {
-	struct loss_window window = { begin, bt_clock_snapshot_get_value(end) };
+	uint64_t rate =
+		bt_clock_class_get_frequency(bt_clock_snapshot_borrow_clock_class_const(snapshot));
+	uint64_t cycles = bt_clock_snapshot_get_value(snapshot);
 
-	g_array_append_val(streams->windows, window);
+	if (rate == SECOND)
+		return cycles;
+	return cycles / rate * SECOND + whole_u64((double)(cycles % rate) * 1e9 / (double)rate);
 }
 
-/* In a snapshot, what came before a stream's first packet has been overwritten. */
+static void add_window(struct streams *streams, uint64_t begin, uint64_t end)
+{
+	g_array_append_vals(streams->windows, &((struct loss_window){ begin, end }), 1);
+}
+
 static void begin_packet(struct streams *streams, const bt_message *message)
 {
 	const bt_stream *stream = bt_packet_borrow_stream_const(
 		bt_message_packet_beginning_borrow_packet_const(message));
 	struct stream_state *state = stream_state(streams, stream);
+	uint64_t now;
 
-	if (!state->has_begun && bt_stream_class_packets_have_beginning_default_clock_snapshot(
-					 bt_stream_borrow_class_const(stream)))
-		add_window(
-			streams, 0,
-			bt_message_packet_beginning_borrow_default_clock_snapshot_const(message));
+	if (!bt_stream_class_packets_have_beginning_default_clock_snapshot(
+		    bt_stream_borrow_class_const(stream)))
+		return;
+	now = clock_snapshot_ns(
+		bt_message_packet_beginning_borrow_default_clock_snapshot_const(message));
+	/* In a snapshot, what came before a stream's first packet has been overwritten. */
+	if (!state->has_begun)
+		add_window(streams, 0, now);
+	/* A flush closes a packet even with no room for the next, whose losses then precede it. */
+	else if (state->has_discarded && now > state->last_packet_end)
+		add_window(streams, state->last_event_at, now);
 	state->has_begun = true;
 }
 
-/* A packet stays open while there is no room for the next, so its losses follow its last event. */
+/* A full packet stays open until there is room for the next: its losses follow its last event. */
 static void end_packet(struct streams *streams, const bt_message *message)
 {
 	const bt_stream *stream =
 		bt_packet_borrow_stream_const(bt_message_packet_end_borrow_packet_const(message));
 	struct stream_state *state = stream_state(streams, stream);
 
-	if (state->has_discarded && bt_stream_class_packets_have_end_default_clock_snapshot(
-					    bt_stream_borrow_class_const(stream)))
-		add_window(streams, state->last_event_at,
-			   bt_message_packet_end_borrow_default_clock_snapshot_const(message));
+	if (!bt_stream_class_packets_have_end_default_clock_snapshot(
+		    bt_stream_borrow_class_const(stream)))
+		return;
+	state->last_packet_end = clock_snapshot_ns(
+		bt_message_packet_end_borrow_default_clock_snapshot_const(message));
+	if (state->has_discarded)
+		add_window(streams, state->last_event_at, state->last_packet_end);
 	state->has_discarded = false;
 }
 
@@ -59,9 +77,11 @@ static void discard_packets(struct streams *streams, const bt_message *message)
 	streams->lost_packets += count;
 	if (bt_stream_class_discarded_packets_have_default_clock_snapshots(
 		    bt_stream_borrow_class_const(stream)))
-		add_window(streams, stream_state(streams, stream)->last_event_at,
-			   bt_message_discarded_packets_borrow_end_default_clock_snapshot_const(
-				   message));
+		add_window(
+			streams, stream_state(streams, stream)->last_event_at,
+			clock_snapshot_ns(
+				bt_message_discarded_packets_borrow_end_default_clock_snapshot_const(
+					message)));
 }
 
 void streams_take(struct streams *streams, const bt_message *message)

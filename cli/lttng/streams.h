@@ -9,7 +9,7 @@
 
 struct stream_state {
 	bool has_begun, has_discarded;
-	uint64_t last_event_at;
+	uint64_t last_event_at, last_packet_end;
 	struct sample sample; /* in our own format, which stores gains */
 };
 
@@ -20,6 +20,9 @@ struct streams {
 	uint64_t lost_packets;
 	bool lost_uncounted;
 };
+
+/* Without the clock's offset, as in our own traces. */
+uint64_t clock_snapshot_ns(const bt_clock_snapshot *snapshot);
 
 struct stream_state *stream_state(struct streams *streams, const bt_stream *stream);
 

@@ -5,7 +5,6 @@
 #include <linux/netlink.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
@@ -14,17 +13,16 @@
 #include "sample/unwind.h"
 
 #define RING_SIZE (512 * KIB)
+#define RING_SIZE_MIN (32 * KIB)
 #define RING_SIZE_WITH_STACKS (8 * MIB)
 #define COMMON_FIELDS                                                                   \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
 	 PERF_SAMPLE_CPU)
 
 struct cpu {
-	int tracker; /* owns the ring, and reports mappings and tasks; -1 while the CPU is offline
-		      */
+	int tracker; /* owns the ring, and reports mappings and tasks; -1 while offline */
 	int events[SOURCES_MAX];
 	struct perf_event_mmap_page *page;
-	size_t size;
 	bool hung_up;
 };
 
@@ -35,6 +33,7 @@ struct cpus {
 	GHashTable *sources_by_id;
 	bool enabled;
 	bool lacks_lost_count, lacks_build_ids; /* these came with Linux 6.0 and 5.12 */
+	size_t ring_size;
 	int hotplug;
 	int count;
 	struct cpu list[];
@@ -52,20 +51,7 @@ static int open_on(const struct cpus *cpus, struct perf_event_attr *attributes, 
 			PERF_FLAG_FD_CLOEXEC);
 }
 
-/* What an ordinary user may lock is shared among the CPUs. */
-static size_t ring_size(const struct cpus *cpus)
-{
-	size_t size = cpus->plan->stacks == STACKS_DWARF ? RING_SIZE_WITH_STACKS : RING_SIZE;
-	struct rlimit limit = { 0 };
-
-	getrlimit(RLIMIT_MEMLOCK, &limit);
-	while (geteuid() && size > RING_SIZE &&
-	       size - RING_SIZE > limit.rlim_cur / (unsigned int)cpus->count)
-		size /= 2;
-	return size;
-}
-
-static int open_tracker(struct cpus *cpus, int number, size_t size)
+static int open_tracker(struct cpus *cpus, int number)
 {
 	struct perf_event_attr attributes = event_attributes(&(struct event_code){
 		PERF_TYPE_SOFTWARE, { PERF_COUNT_SW_DUMMY }, .exclude_kernel = true });
@@ -73,7 +59,7 @@ static int open_tracker(struct cpus *cpus, int number, size_t size)
 
 	attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = 1;
 	attributes.task = attributes.watermark = 1;
-	attributes.wakeup_watermark = (uint32_t)(size / 4);
+	attributes.wakeup_watermark = (uint32_t)(cpus->ring_size / 4);
 	for (;;) {
 		attributes.build_id = !cpus->lacks_build_ids;
 		fd = open_on(cpus, &attributes, number);
@@ -87,22 +73,18 @@ static int open_tracker(struct cpus *cpus, int number, size_t size)
 static int open_ring(struct cpus *cpus, int number)
 {
 	struct cpu *cpu = &cpus->list[number];
+	int fd = open_tracker(cpus, number);
 
-	for (cpu->size = ring_size(cpus); cpu->size >= MAX(32 * KIB, sys_page_size());
-	     cpu->size /= 2) {
-		int fd = open_tracker(cpus, number, cpu->size);
-
-		if (fd < 0)
-			return fd;
-		cpu->page = mmap(NULL, sys_page_size() + cpu->size, PROT_READ | PROT_WRITE,
-				 MAP_SHARED, fd, 0);
-		if (cpu->page != MAP_FAILED) {
-			cpu->tracker = fd;
-			return 0;
-		}
+	if (fd < 0)
+		return fd;
+	cpu->page = mmap(NULL, sys_page_size() + cpus->ring_size, PROT_READ | PROT_WRITE,
+			 MAP_SHARED, fd, 0);
+	if (cpu->page == MAP_FAILED) {
 		close(fd);
+		return -ENOMEM;
 	}
-	return -ENOMEM;
+	cpu->tracker = fd;
+	return 0;
 }
 
 static struct perf_event_attr attributes_of(const struct sample_plan *plan,
@@ -110,7 +92,8 @@ static struct perf_event_attr attributes_of(const struct sample_plan *plan,
 					    const struct event_code *code)
 {
 	struct perf_event_attr attributes =
-		source->is_branches ? branch_attributes(source->facility) : event_attributes(code);
+		source->is_branches ? branch_attributes(source->facility, code->core_type)
+				    : event_attributes(code);
 
 	attributes.pinned |= plan->pid == EVERY_PROCESS;
 	attributes.disabled = 1;
@@ -140,9 +123,11 @@ static struct perf_event_attr attributes_of(const struct sample_plan *plan,
 static int open_any_code(struct cpus *cpus, unsigned int index, int number)
 {
 	const struct sample_source *source = &cpus->plan->sources.list[index];
-	int fd = source->field.missing;
+	int fd = -ENOENT;
 
-	for (unsigned int i = 0; !source->field.missing && i < source->field.code_count; i++) {
+	if (source->field.missing)
+		return source->field.missing;
+	for (unsigned int i = 0; fd == -ENOENT && i < source->field.code_count; i++) {
 		struct perf_event_attr attributes =
 			attributes_of(cpus->plan, source, &source->field.codes[i]);
 
@@ -151,8 +136,6 @@ static int open_any_code(struct cpus *cpus, unsigned int index, int number)
 		cpus->formats[index] = (struct record_format){ attributes.sample_type,
 							       attributes.branch_sample_type,
 							       attributes.sample_regs_user, true };
-		if (fd >= 0)
-			break;
 	}
 	return fd;
 }
@@ -181,7 +164,7 @@ static int open_source(struct cpus *cpus, unsigned int index, int number)
 			source->field.may_narrow = false;
 			for (unsigned int i = 0; i < source->field.code_count; i++)
 				counter_narrow_to_user(&source->field.codes[i]);
-		} else if (source->precision && !event_needs_privilege(fd)) {
+		} else if (source->precision && !event_needs_privilege(fd) && fd != -ENOENT) {
 			source->precision--;
 		} else {
 			return fd;
@@ -212,7 +195,7 @@ static void close_cpu(struct cpus *cpus, struct cpu *cpu)
 		return;
 	for (unsigned int i = 0; i < SOURCES_MAX; i++)
 		close_source(cpus, cpu, i);
-	munmap(cpu->page, sys_page_size() + cpu->size);
+	munmap(cpu->page, sys_page_size() + cpus->ring_size);
 	close(cpu->tracker);
 	cpu->tracker = -1;
 }
@@ -249,10 +232,31 @@ static int open_everywhere(struct cpus *cpus, unsigned int index)
 	return result;
 }
 
+/*
+ * A task's events need a ring on every CPU that could come online, but an ordinary user may lock
+ * memory only for those that are. So the rings shrink together until all fit.
+ */
+static int open_rings(struct cpus *cpus)
+{
+	cpus->ring_size = cpus->plan->stacks == STACKS_DWARF ? RING_SIZE_WITH_STACKS : RING_SIZE;
+	for (;; cpus->ring_size /= 2) {
+		int error = 0;
+
+		for (int number = 0; !error && number < cpus->count; number++) {
+			error = open_ring(cpus, number);
+			error = error == -ENODEV ? 0 : error;
+		}
+		if (error != -ENOMEM || cpus->ring_size <= MAX(RING_SIZE_MIN, sys_page_size()))
+			return error;
+		for (int number = 0; number < cpus->count; number++)
+			close_cpu(cpus, &cpus->list[number]);
+	}
+}
+
 struct cpus *cpus_open(struct sample_plan *plan, bool enabled, struct text *problems)
 {
 	const struct sockaddr_nl uevents = { .nl_family = AF_NETLINK, .nl_groups = 1 };
-	int count = get_nprocs_conf(), ring_error = 0;
+	int count = get_nprocs_conf(), ring_error;
 	struct cpus *cpus = g_malloc0(sizeof(*cpus) + (size_t)count * sizeof(cpus->list[0]));
 	struct sample_sources *sources = &plan->sources;
 
@@ -264,13 +268,10 @@ struct cpus *cpus_open(struct sample_plan *plan, bool enabled, struct text *prob
 			       .hotplug = -1,
 			       .count = count };
 	for (int number = 0; number < count; number++) {
-		int error;
-
 		cpus->list[number].tracker = -1;
 		memset(cpus->list[number].events, -1, sizeof(cpus->list[number].events));
-		error = open_ring(cpus, number);
-		ring_error = error && error != -ENODEV ? error : ring_error;
 	}
+	ring_error = open_rings(cpus);
 	for (unsigned int i = 0; i < sources->count;) {
 		struct sample_source *source = &sources->list[i];
 		int error = ring_error ? ring_error : open_everywhere(cpus, i);
@@ -360,7 +361,7 @@ unsigned int cpus_drain(struct cpus *cpus,
 		if (cpu->tracker >= 0)
 			damaged +=
 				!ring_take_records(cpu->page, (char *)cpu->page + sys_page_size(),
-						   cpu->size, take, argument);
+						   cpus->ring_size, take, argument);
 		if (dead)
 			close_cpu(cpus, cpu);
 		if (follows_hotplug && cpu->tracker < 0 && !open_ring(cpus, number))

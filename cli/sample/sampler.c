@@ -31,6 +31,7 @@ struct sampler {
 	GArray *waiting;
 	struct session *session;
 	uint64_t unwritten; /* as last told to the session */
+	int64_t clock_offset;
 	int wake_up;
 	uint32_t suspensions_read;
 	bool stopping;
@@ -44,7 +45,10 @@ static bool parse(const struct sampler *sampler, const struct perf_event_header 
 			      ? 0
 			      : words[bytes->type == PERF_RECORD_SAMPLE ? 1 : bytes->size / 8 - 1];
 
-	return record_parse(bytes, cpus_format(sampler->cpus, id, source), record);
+	if (!record_parse(bytes, cpus_format(sampler->cpus, id, source), record))
+		return false;
+	record->time += (uint64_t)sampler->clock_offset;
+	return true;
 }
 
 static void enqueue(struct perf_event_header *bytes, void *argument)
@@ -147,9 +151,7 @@ static uint64_t write_sources(struct sampler *sampler, struct text *problems)
 					{ i, source->period, source->frequency, source->precision,
 					  (uint64_t)(share * FULL_COVERAGE) },
 					{ source->field.name,
-					  counter_scope_name(code->exclude_kernel ? SCOPE_USER
-							     : code->exclude_user ? SCOPE_KERNEL
-										  : SCOPE_ALL) } });
+					  counter_scope_name(counter_sampled_scope(code)) } });
 		lost += totals.count;
 	}
 	return lost;
@@ -198,6 +200,19 @@ static void free_sampler(struct sampler *sampler)
 	g_free(sampler);
 }
 
+/* The kernel's records ignore time namespaces, and the program's events do not. */
+static int64_t time_namespace_offset(void)
+{
+	g_autofree char *offsets = NULL;
+	int64_t seconds;
+	char *rest;
+
+	if (!g_file_get_contents("/proc/self/timens_offsets", &offsets, NULL, NULL))
+		return 0;
+	seconds = g_ascii_strtoll(offsets + strcspn(offsets, " "), &rest, 10);
+	return seconds * (int64_t)SECOND + g_ascii_strtoll(rest, NULL, 10);
+}
+
 struct sampler *sampler_open(const struct sample_plan *plan, const struct settings *settings,
 			     const char *trace, struct text *problems)
 {
@@ -211,6 +226,7 @@ struct sampler *sampler_open(const struct sample_plan *plan, const struct settin
 	collector = &sampler->collector;
 	error = session_open(trace, &sampler->session);
 	sampler->plan = *plan;
+	sampler->clock_offset = time_namespace_offset();
 	sampler->plan.stacks = settings->stacks;
 	sources_parse(settings->sample, &sampler->plan.sources, problems);
 	if (settings->branches == BRANCHES_HARDWARE)
@@ -224,7 +240,7 @@ struct sampler *sampler_open(const struct sample_plan *plan, const struct settin
 	sampler->cpus = cpus_open(&sampler->plan, !error && is_running(sampler), problems);
 	if (!error && sampler->plan.sources.count &&
 	    (error = stream_open(&collector->stream, trace, plan->pid < 0 ? getpid() : plan->pid,
-				 settings->max_size)))
+				 settings->max_size, session_realtime_offset(sampler->session))))
 		stream_close(&collector->stream, true);
 	if (error)
 		text_printf(problems, "cannot write samples in %s: %s\n", trace,

@@ -9,6 +9,8 @@
 
 #define DEFAULT_FREQUENCY 1000
 #define PRECISION_MAX 3
+/* The kernel raises a shorter period to this and does not say so, which would spoil the weights. */
+#define CLOCK_PERIOD_MIN 10000
 
 struct letters {
 	bool user, kernel;
@@ -89,6 +91,11 @@ static bool parse_one(char *name, struct sample_source *source, struct text *pro
 					   : "for waiting, sample context-switches");
 		return false;
 	}
+	if (source->period && source->period < CLOCK_PERIOD_MIN && counter_is_clock(field->codes)) {
+		text_printf(problems, "the period of '%s' is in nanoseconds; give %d or more\n",
+			    field->name, CLOCK_PERIOD_MIN);
+		return false;
+	}
 	source->precision = MIN(letters.precision, PRECISION_MAX);
 	source->off_cpu = field->kind == COUNTER_SWITCHES;
 	if (!source->period && !source->frequency)
@@ -97,11 +104,8 @@ static bool parse_one(char *name, struct sample_source *source, struct text *pro
 	/* A switch happens in the kernel, so leaving that out would leave nothing. */
 	if ((!letters.user && !letters.kernel) || source->off_cpu)
 		return true;
-	for (unsigned int i = 0; i < field->code_count; i++) {
-		field->codes[i].exclude_user = !letters.user;
-		field->codes[i].exclude_kernel = !letters.kernel;
-		field->codes[i].exclude_hypervisor = true;
-	}
+	for (unsigned int i = 0; i < field->code_count; i++)
+		counter_limit_scope(&field->codes[i], letters.user, letters.kernel);
 	field->may_narrow = false;
 	g_strlcat(field->name, strchr(field->name, '/') ? "" : ":", sizeof(field->name));
 	g_strlcat(field->name,
@@ -139,14 +143,16 @@ void sources_parse(const char *list, struct sample_sources *sources, struct text
 
 void sources_add_branches(struct sample_sources *sources, struct text *problems)
 {
+	struct sample_source *source = &sources->list[sources->count];
 	int facility = branch_facility_find();
 
-	if (facility < 0)
+	if (facility < 0) {
 		text_printf(problems, "cannot trace branches: %s\n", branch_trouble(facility));
-	else
-		sources->list[sources->count++] =
-			(struct sample_source){ .field = { "hardware branches", .code_count = 1,
-							   .codes = { { .on_core_pmu = true } } },
-						.is_branches = true,
-						.facility = (enum branch_facility)facility };
+		return;
+	}
+	*source = (struct sample_source){ .is_branches = true,
+					  .facility = (enum branch_facility)facility };
+	counter_parse("cycles:u", &source->field, problems); /* for a code on each kind of core */
+	g_strlcpy(source->field.name, "hardware branches", sizeof(source->field.name));
+	sources->count++;
 }

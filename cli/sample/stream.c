@@ -32,7 +32,7 @@ static void describe_event(const struct sample_event_type *type, struct text *ou
 	text_printf(out, " };\n};\n");
 }
 
-static int write_metadata(const char *folder, int pid)
+static int write_metadata(const char *folder, int pid, int64_t realtime_offset)
 {
 	g_autofree char *buffer = g_malloc(METADATA_SIZE_MAX),
 			*path = g_build_filename(folder, METADATA_NAME, NULL);
@@ -40,9 +40,9 @@ static int write_metadata(const char *folder, int pid)
 	struct utsname system = { 0 };
 
 	uname(&system);
-	metadata_begin(&(struct trace_description){ system.nodename, "lttng-perf", pid,
-						    clock_realtime_offset() },
-		       &text);
+	metadata_begin(
+		&(struct trace_description){ system.nodename, "lttng-perf", pid, realtime_offset },
+		&text);
 	text_printf(&text, SAMPLES_MARK "};\n\n");
 	for (size_t id = 0; id < SAMPLE_EVENT_COUNT; id++)
 		describe_event(&sample_event_types[id], &text);
@@ -52,7 +52,8 @@ static int write_metadata(const char *folder, int pid)
 		       : -ENOSPC;
 }
 
-int stream_open(struct sample_stream *stream, const char *trace, int pid, uint64_t max_size)
+int stream_open(struct sample_stream *stream, const char *trace, int pid, uint64_t max_size,
+		int64_t realtime_offset)
 {
 	char *path = g_strdup_printf("%s/" SAMPLES_PREFIX "%d-XXXXXX", trace, pid);
 
@@ -70,7 +71,7 @@ int stream_open(struct sample_stream *stream, const char *trace, int pid, uint64
 	/* The lock tells readers that the sampler lives. */
 	if (stream->file < 0 || flock(stream->file, LOCK_EX))
 		return -errno;
-	return write_metadata(path, pid);
+	return write_metadata(path, pid, realtime_offset);
 }
 
 void stream_close(struct sample_stream *stream, bool discard)

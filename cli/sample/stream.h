@@ -18,7 +18,8 @@ struct sample_stream {
 };
 
 /* Returns 0 or a negative errno. Close it either way. */
-int stream_open(struct sample_stream *stream, const char *trace, int pid, uint64_t max_size);
+int stream_open(struct sample_stream *stream, const char *trace, int pid, uint64_t max_size,
+		int64_t realtime_offset);
 void stream_close(struct sample_stream *stream, bool discard);
 
 void stream_write(struct sample_stream *stream, const struct sample_event *event);

@@ -136,6 +136,17 @@ int descriptor_open(struct descriptor *descriptor, int dir, const char *path, in
 	return table_is_shared() ? shelter(descriptor) : 0;
 }
 
+int descriptor_reopen(struct descriptor *descriptor, int dir, const char *path, int flags,
+		      const struct file_identity *identity)
+{
+	int error = descriptor_open(descriptor, dir, path, flags);
+
+	if (error || file_same(&descriptor->identity, identity))
+		return error;
+	descriptor_close(descriptor);
+	return -ESTALE;
+}
+
 int descriptor_adopt_event(struct descriptor *descriptor, int fd)
 {
 	*descriptor = NO_DESCRIPTOR;
@@ -152,15 +163,12 @@ int descriptor_adopt_event(struct descriptor *descriptor, int fd)
 
 int descriptor_keep(struct descriptor *descriptor)
 {
-	struct rlimit64 limit = { 0 };
-	uint64_t share;
+	uint64_t limit = sys_limit(RLIMIT_NOFILE), share = min_u64(limit / 8, KEPT_MAX);
 	int error = -EMFILE;
 
-	sys(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
-	share = min_u64(limit.rlim_cur / 8, KEPT_MAX);
 	/* From 896 where the limit allows: a higher number makes every fork copy a larger table. */
 	if (add_relaxed(&kept_count, 1) <= share)
-		error = move_up(descriptor, (int)min_u64(limit.rlim_cur - share, 896));
+		error = move_up(descriptor, (int)min_u64(limit - share, 896));
 	if (error)
 		sub_relaxed(&kept_count, 1);
 	descriptor->kept = !error;

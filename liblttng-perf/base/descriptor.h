@@ -32,6 +32,9 @@ bool file_same(const struct file_identity *a, const struct file_identity *b);
 /* These two need a shield, and fail with -EBADF if the program took the descriptor first. */
 int descriptor_open(struct descriptor *descriptor, int dir, const char *path, int flags);
 int descriptor_adopt_event(struct descriptor *descriptor, int fd);
+/* As descriptor_open(), or -ESTALE if the path now leads to another file. */
+int descriptor_reopen(struct descriptor *descriptor, int dir, const char *path, int flags,
+		      const struct file_identity *identity);
 
 /* Moves it far from the numbers in use, to stay. -EMFILE once we hold our share of the limit. */
 int descriptor_keep(struct descriptor *descriptor);

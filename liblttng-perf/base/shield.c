@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "base/sys.h"
+
 THREAD_LOCAL unsigned int shield_depth;
 
 void shield_raise(struct shield *shield)
@@ -36,6 +38,7 @@ void shield_lower(const struct shield *shield)
 	 * A handler that never returns must not leave cancellation off, nor a cancel the mask on.
 	 */
 	pthread_setcancelstate(shield->cancel_state, NULL);
-	pthread_sigmask(SIG_SETMASK, &shield->signals, NULL);
+	/* glibc's call would open its own two signals, and its timer thread needs one blocked. */
+	sys(SYS_rt_sigprocmask, SIG_SETMASK, &shield->signals, NULL, _NSIG / 8);
 	pthread_setcanceltype(shield->cancel_type, NULL);
 }

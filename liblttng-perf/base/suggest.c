@@ -49,6 +49,11 @@ void suggestion_offer(struct suggestion *suggestion, const char *valid)
 	}
 }
 
+void suggestion_visit(const char *valid, void *suggestion)
+{
+	suggestion_offer(suggestion, valid);
+}
+
 void suggestion_explain(const struct suggestion *suggestion, const char *what, struct text *out)
 {
 	text_printf(out, "unknown %s '%.*s'", what, 80, suggestion->typed);

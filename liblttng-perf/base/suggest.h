@@ -13,6 +13,8 @@ struct suggestion {
 
 struct suggestion suggestion_for(const char *typed);
 void suggestion_offer(struct suggestion *suggestion, const char *valid);
+/* The same, as a visitor for a list of names. */
+void suggestion_visit(const char *valid, void *suggestion);
 /* Adds a line such as: unknown counter 'cylces'; did you mean 'cycles'? */
 void suggestion_explain(const struct suggestion *suggestion, const char *what, struct text *out);
 

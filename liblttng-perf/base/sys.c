@@ -79,10 +79,15 @@ size_t sys_page_size(void)
 	return (size_t)getpagesize();
 }
 
-uint64_t sys_file_size_limit(void)
+uint64_t sys_limit(int resource)
 {
 	struct rlimit64 limit = { .rlim_cur = RLIM64_INFINITY };
 
-	sys(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+	sys(SYS_prlimit64, 0, resource, NULL, &limit);
 	return limit.rlim_cur;
+}
+
+uint64_t sys_file_size_limit(void)
+{
+	return sys_limit(RLIMIT_FSIZE);
 }

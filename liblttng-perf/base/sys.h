@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Raw system calls. They pass by every preloaded wrapper, ours included, are no cancellation
- * points, leave errno alone and return a negative errno.
+ * System calls by syscall(). They pass by the preloaded wrappers of their own names, are no
+ * cancellation points, leave errno alone and return a negative errno.
  */
 #ifndef BASE_SYS_H
 #define BASE_SYS_H
@@ -30,6 +30,8 @@ pid_t sys_gettid(void);
 /* Whether this process no longer has the thread. */
 bool sys_thread_is_gone(pid_t tid);
 size_t sys_page_size(void);
+/* The soft limit, or UINT64_MAX. */
+uint64_t sys_limit(int resource);
 /* The size past which a write would raise SIGXFSZ. */
 uint64_t sys_file_size_limit(void);
 

@@ -136,14 +136,9 @@ void catalog_for_each(void (*visit)(const char *name, void *argument), void *arg
 			visit(name, argument);
 }
 
-static void offer(const char *name, void *suggestion)
-{
-	suggestion_offer(suggestion, name);
-}
-
 void catalog_suggest(struct suggestion *suggestion)
 {
-	catalog_for_each(offer, suggestion);
+	catalog_for_each(suggestion_visit, suggestion);
 	for (size_t i = 0; i < ARRAY_SIZE(generic_events); i++)
 		for (const char *const *spelling = generic_events[i].spellings; *spelling;
 		     spelling++)

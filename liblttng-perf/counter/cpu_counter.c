@@ -82,12 +82,14 @@ static bool is_listed(const char *list, unsigned int cpu, unsigned int *highest)
 	return listed;
 }
 
-/* Gives each online CPU an event and takes it from the others. Returns the first error. */
+/* Gives each online CPU an event and takes it from the others. The result is for the first sweep.
+ */
 static int sweep(struct cpu_counter *counter)
 {
 	int length = read_small_file("/sys/devices/system/cpu/online", counter->online,
 				     sizeof(counter->online));
 	unsigned int highest = 0;
+	bool found = false;
 	int result = 0;
 
 	store_relaxed(&counter->swept_at, clock_monotonic());
@@ -111,11 +113,13 @@ static int sweep(struct cpu_counter *counter)
 		if (online && load_relaxed(&slot->state) == SLOT_EMPTY) {
 			int error = open_slot(counter->field, slot, (int)cpu);
 
-			result = result ? result : error;
+			/* An event of one kind of core is missing on the others. */
+			found |= !error;
+			result = result || error == -ENOENT ? result : error;
 		}
 	}
 	counter->slots_used = (unsigned int)max_u64(counter->slots_used, highest + 1);
-	return result;
+	return result || found ? result : -ENOENT;
 }
 
 int cpu_counter_open(const struct counter_field *field, struct cpu_counter **opened)

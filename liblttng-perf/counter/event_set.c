@@ -49,16 +49,19 @@ static bool read_from_pages(struct event_set *set, const struct set_event *leade
 {
 	for (unsigned int i = 0; i < leader->group_size; i++) {
 		const struct set_event *event = member_of(set, leader, i);
-		bool hybrid = event->field->code_count > 1;
+		bool hybrid = event->code.core_type;
 		struct page_reading page = control_page_read(event->mapping.page, hybrid);
 		bool always_on = page.on_pmu && page.reading.enabled == page.reading.running;
 
 		/* A pinned event's page looks the same whether it is idle or thrown off. */
-		if (!page.on_pmu && (!NO_INDEX_MEANS_IDLE || event->code.pinned ||
-				     !control_page_readable(event->mapping.page)))
+		if (!page.on_pmu && (!page.idle || event->code.pinned))
 			return false;
 		if (!page.times_current && (hybrid || !always_on))
 			return false;
+		/* The kernel passes over another core type's page, which so takes sleep for work.
+		 */
+		if (hybrid && page.idle)
+			page.reading.enabled = 0;
 		readings[i] = page.reading;
 	}
 	return true;
@@ -84,7 +87,7 @@ static int open_descriptor(const struct event_set *set, struct set_event *event,
 	 * fits.
 	 */
 	attributes.disabled = attributes.enable_on_exec = group < 0;
-	if (set->allow_user_read && event->code.on_core_pmu)
+	if (set->allow_user_read && control_page_suits(&event->code))
 		attributes.config1 |= CONFIG1_USER_READ;
 	return event_open(&event->descriptor, &attributes, set->tid, -1, group);
 }
@@ -121,7 +124,7 @@ static bool pages_readable(struct event_set *set, const struct set_event *leader
 	for (unsigned int i = 0; i < leader->group_size; i++) {
 		const struct set_event *event = member_of(set, leader, i);
 
-		if (!event->code.on_core_pmu || !event->mapping.page ||
+		if (!control_page_suits(&event->code) || !event->mapping.page ||
 		    !control_page_readable(event->mapping.page))
 			return false;
 	}
@@ -141,7 +144,7 @@ static void choose_by_timing(struct event_set *set, struct set_event *leader)
 			/* It is counting, and yet has no index: user access is switched off. */
 			leader->user_read = read_by_system_call(leader, readings) ||
 					    readings[0].running != readings[0].enabled ||
-					    leader->field->code_count > 1;
+					    leader->code.core_type;
 			return;
 		}
 		middle = clock_monotonic();
@@ -159,7 +162,7 @@ static bool needs_descriptor(const struct set_event *leader)
 		return true;
 	return !leader->field->optional &&
 	       !(NO_INDEX_MEANS_IDLE && leader->mapping.page->cap_user_time &&
-		 !leader->code.pinned);
+		 !leader->code.pinned && !leader->code.core_type);
 }
 
 static void close_group(struct event_set *set, struct set_event *leader, int error)
@@ -187,11 +190,15 @@ static void start_group(struct event_set *set, struct set_event *leader)
 		close_group(set, leader, error ? error : -EMFILE);
 }
 
-/* Software events stay apart, or they would wait for the PMU too. Only a leader can be pinned. */
+/*
+ * Software events stay apart, or they would wait for the PMU too. Only a leader can be pinned.
+ * Before 6.2, Linux accepts a group of two core types, and never runs it.
+ */
 static bool may_share_group(const struct set_event *leader, const struct set_event *event)
 {
-	return leader->code.on_core_pmu == event->code.on_core_pmu && !leader->code.pinned &&
-	       !event->code.pinned && leader->counter != event->counter;
+	return leader->code.on_core_pmu == event->code.on_core_pmu &&
+	       leader->code.core_type == event->code.core_type && !leader->code.pinned &&
+	       !event->code.pinned;
 }
 
 void event_set_open(struct event_set *set)
@@ -245,7 +252,8 @@ static void carry_counts(struct event_set *set, struct set_event *leader)
 
 		if (fresh && event->mapping.page) {
 			struct event_reading last =
-				control_page_read(event->mapping.page, true).reading;
+				control_page_read(event->mapping.page, event->code.core_type)
+					.reading;
 
 			event->carried.count += last.count;
 			event->carried.enabled += last.enabled;
@@ -280,12 +288,12 @@ static void reopen_group(struct event_set *set, struct set_event *leader)
 	process_unlock(&shield);
 }
 
-static int read_group(struct event_set *set, struct set_event *leader, bool self,
+static int read_group(struct event_set *set, struct set_event *leader, bool self, bool by_pages,
 		      struct event_reading *readings)
 {
 	int error = leader->error;
 
-	if (error || (self && leader->user_read && read_from_pages(set, leader, readings)))
+	if (error || (by_pages && leader->user_read && read_from_pages(set, leader, readings)))
 		return error;
 	error = read_by_system_call(leader, readings);
 	if (error == -EBADF && self && leader->descriptor.fd >= 0)
@@ -293,16 +301,20 @@ static int read_group(struct event_set *set, struct set_event *leader, bool self
 	return error;
 }
 
-static void add_group(struct event_set *set, struct set_event *leader, bool self,
-		      struct set_reading *reading)
+/* Returns the counters for which it has learnt the time enabled, or an error. */
+static uint32_t add_group(struct event_set *set, struct set_event *leader, bool self, bool by_pages,
+			  struct set_reading *reading)
 {
 	struct event_reading readings[GROUP_SIZE_MAX];
-	int error = read_group(set, leader, self, readings);
+	int error = read_group(set, leader, self, by_pages, readings);
+	uint32_t settled = 0;
 
 	for (unsigned int i = 0; i < leader->group_size; i++) {
 		const struct set_event *event = member_of(set, leader, i);
 		struct event_reading *sum = &reading->counters[event->counter];
 
+		if (error || readings[i].enabled || !event->code.core_type)
+			settled |= 1U << event->counter;
 		if (error) {
 			reading->errors[event->counter] = (uint16_t)-error;
 			continue;
@@ -312,6 +324,23 @@ static void add_group(struct event_set *set, struct set_event *leader, bool self
 		sum->running += event->carried.running + readings[i].running;
 		sum->enabled = max_u64(sum->enabled, event->carried.enabled + readings[i].enabled);
 	}
+	return settled;
+}
+
+/* Fails if, on a hybrid CPU, none of some counter's events was on the PMU. */
+static bool add_groups(struct event_set *set, bool self, bool by_pages, struct set_reading *reading)
+{
+	uint32_t unsettled = 0;
+
+	for (unsigned int i = 0; i < set->count; i++) {
+		reading->counters[set->events[i].counter] = (struct event_reading){ 0 };
+		reading->errors[set->events[i].counter] = 0;
+		unsettled |= (uint32_t)!set->events[i].error << set->events[i].counter;
+	}
+	for (unsigned int i = 0; i < set->count; i++)
+		if (set->events[i].group_size)
+			unsettled &= ~add_group(set, &set->events[i], self, by_pages, reading);
+	return !unsettled;
 }
 
 void event_set_read(struct event_set *set, bool self, struct set_reading *reading)
@@ -322,13 +351,10 @@ void event_set_read(struct event_set *set, bool self, struct set_reading *readin
 	do {
 		reopenings = load_relaxed(&set->reopenings);
 		signal_fence();
-		for (unsigned int i = 0; i < set->count; i++) {
-			reading->counters[set->events[i].counter] = (struct event_reading){ 0 };
-			reading->errors[set->events[i].counter] = 0;
-		}
-		for (unsigned int i = 0; i < set->count; i++)
-			if (set->events[i].group_size)
-				add_group(set, &set->events[i], self, reading);
+		/* Twice, since the thread may have changed cores between two pages. */
+		if (!self || (!add_groups(set, true, true, reading) &&
+			      !add_groups(set, true, true, reading)))
+			add_groups(set, self, false, reading);
 		signal_fence();
 	} while (load_relaxed(&set->reopenings) != reopenings && --attempts);
 }
@@ -348,8 +374,7 @@ struct counter_status event_set_status(const struct event_set *set, unsigned int
 				continue;
 			status.error = 0;
 			status.source = leader->user_read ? SOURCE_RDPMC : SOURCE_SYSCALL;
-			status.scope =
-				event->code.exclude_kernel ? SCOPE_USER : event->field->scope;
+			status.scope = counter_counted_scope(&event->code);
 		}
 	}
 	return status;

@@ -2,6 +2,7 @@
 #include "counter/field.h"
 
 #include <errno.h>
+#include <linux/perf_event.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -51,7 +52,7 @@ const char *counter_trouble(const char *name, int error)
 	case EBADF:
 		return "no descriptor could be spared for it; raise 'ulimit -n'";
 	case EPROTO:
-		return "this kernel failed the self-test of mapped reads; use "
+		return "mapped reads failed their self-test, as they do in a time namespace; use "
 		       "LTTNG_PERF_READ=syscall";
 	case ERROR_NEVER_RAN:
 		return "not counted: it opened but never got a place on the PMU; ask for fewer "
@@ -76,8 +77,30 @@ bool counter_is_faults(enum counter_kind kind)
 	       kind == COUNTER_MAJOR_FAULTS;
 }
 
+bool counter_is_clock(const struct event_code *code)
+{
+	return code->type == PERF_TYPE_SOFTWARE && (code->config[0] == PERF_COUNT_SW_CPU_CLOCK ||
+						    code->config[0] == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+void counter_limit_scope(struct event_code *code, bool user, bool kernel)
+{
+	code->exclude_user = !user;
+	code->exclude_kernel = !kernel;
+	code->exclude_hypervisor = true;
+}
+
 void counter_narrow_to_user(struct event_code *code)
 {
-	code->exclude_kernel = true;
-	code->exclude_hypervisor = true;
+	counter_limit_scope(code, true, false);
+}
+
+enum counter_scope counter_sampled_scope(const struct event_code *code)
+{
+	return code->exclude_kernel ? SCOPE_USER : code->exclude_user ? SCOPE_KERNEL : SCOPE_ALL;
+}
+
+enum counter_scope counter_counted_scope(const struct event_code *code)
+{
+	return counter_is_clock(code) ? SCOPE_ALL : counter_sampled_scope(code);
 }

@@ -71,6 +71,11 @@ const char *counter_scope_name(enum counter_scope scope);
 const char *counter_trouble(const char *name, int error);
 
 bool counter_is_faults(enum counter_kind kind);
+bool counter_is_clock(const struct event_code *code);
+void counter_limit_scope(struct event_code *code, bool user, bool kernel);
 void counter_narrow_to_user(struct event_code *code);
+/* They differ for the kernel's two clocks, which count all time whatever is excluded. */
+enum counter_scope counter_sampled_scope(const struct event_code *code);
+enum counter_scope counter_counted_scope(const struct event_code *code);
 
 #endif

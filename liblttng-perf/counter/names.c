@@ -62,11 +62,6 @@ static int split_modifiers(char *name, struct modifiers *modifiers, struct text 
 	return 0;
 }
 
-static void offer(const char *name, void *suggestion)
-{
-	suggestion_offer(suggestion, name);
-}
-
 static int find_pmu_event(char *name, struct counter_field *field, struct text *problems)
 {
 	char *terms = strchr(name, '/');
@@ -87,7 +82,7 @@ static int find_pmu_event(char *name, struct counter_field *field, struct text *
 		return error;
 
 	/* A PMU that other machines have is missing; one that is nearly a local one is mistyped. */
-	pmu_for_each(offer, &suggestion);
+	pmu_for_each(suggestion_visit, &suggestion);
 	if (suggestion.distance > 1) {
 		field->missing = -ENODEV;
 		return 0;
@@ -205,18 +200,13 @@ static void apply_modifiers(struct counter_field *field, struct modifiers modifi
 	struct text name;
 
 	/* Unprivileged perf prints "context-switches:u", and people copy that. */
-	if (is_scheduler_count(field))
+	if (is_scheduler_count(field) || counter_is_clock(code))
 		modifiers.user = modifiers.kernel = false;
 	modifiers.pinned &= code->on_core_pmu;
 	code->pinned = modifiers.pinned;
-	if (modifiers.user || modifiers.kernel) {
-		code->exclude_user = !modifiers.user;
-		code->exclude_kernel = !modifiers.kernel;
-		code->exclude_hypervisor = true;
-	}
-	field->scope = code->exclude_kernel ? SCOPE_USER
-		       : code->exclude_user ? SCOPE_KERNEL
-					    : SCOPE_ALL;
+	if (modifiers.user || modifiers.kernel)
+		counter_limit_scope(code, modifiers.user, modifiers.kernel);
+	field->scope = counter_counted_scope(code);
 	field->may_narrow = field->scope == SCOPE_ALL && !modifiers.kernel && !field->per_cpu &&
 			    code->type != PERF_TYPE_TRACEPOINT && field->kind != COUNTER_SWITCHES &&
 			    field->kind != COUNTER_MIGRATIONS;
@@ -230,20 +220,22 @@ static void apply_modifiers(struct counter_field *field, struct modifiers modifi
 			    modifiers.pinned ? "D" : "");
 }
 
-/* On a hybrid CPU an event counts on one kind of core only, so open one for each kind. */
+/* On a hybrid CPU an event counts on one kind of core only, so a generic one takes several. */
 static void spread_over_core_types(struct counter_field *field)
 {
-	struct event_code generic = field->codes[0];
+	struct event_code first = field->codes[0];
 	uint32_t types[CORE_TYPES_MAX];
 	unsigned int count;
 
-	if (!field->code_count || !generic.on_core_pmu ||
-	    (generic.type != PERF_TYPE_HARDWARE && generic.type != PERF_TYPE_HW_CACHE))
+	if (!field->code_count || !first.on_core_pmu)
 		return;
 	count = pmu_core_types(types);
+	if (first.type != PERF_TYPE_HARDWARE && first.type != PERF_TYPE_HW_CACHE) {
+		field->codes[0].core_type = count ? first.type : 0;
+		return;
+	}
 	for (unsigned int i = 0; i < count; i++) {
-		field->codes[i] = generic;
-		field->codes[i].config[0] |= (uint64_t)types[i] << PERF_PMU_TYPE_SHIFT;
+		field->codes[i] = event_code_on(first, types[i]);
 		field->code_count = count;
 	}
 }

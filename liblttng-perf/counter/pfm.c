@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "config.h"
+#include "kernel/pmu.h"
 
 #ifdef HAVE_PERFMON_PFMLIB_PERF_EVENT_H
 #include <dlfcn.h>
@@ -41,8 +42,7 @@ int pfm_encode(const char *name, struct event_code *code)
 		.exclude_user = attributes.exclude_user,
 		.exclude_kernel = attributes.exclude_kernel,
 		.exclude_hypervisor = attributes.exclude_hv,
-		.on_core_pmu = attributes.type != PERF_TYPE_SOFTWARE &&
-			       attributes.type != PERF_TYPE_TRACEPOINT,
+		.on_core_pmu = pmu_is_core(attributes.type),
 	};
 	return 0;
 }

@@ -97,8 +97,7 @@ static void open_fault_ring(struct thread_field *field, const struct counter_fie
 		return;
 	}
 	field->origin = fault_ring_count(&field->fault_ring);
-	settle(field, READER_FAULT_RING, SOURCE_PAGE,
-	       code.exclude_kernel ? SCOPE_USER : counter->scope);
+	settle(field, READER_FAULT_RING, SOURCE_PAGE, counter_counted_scope(&code));
 }
 
 static void open_usage(struct thread_fields *fields, unsigned int index)
@@ -167,10 +166,8 @@ static void open_events(struct thread_fields *fields)
 			continue;
 		field->status = event_set_status(set, i);
 		field->reader = field->status.source ? READER_EVENT : READER_NONE;
-		if (field->status.source == SOURCE_RDPMC && context->fields[i].code_count == 1)
+		if (field->status.source == SOURCE_RDPMC && !context->fields[i].codes[0].core_type)
 			field->exact_page = event_set_page(set, i);
-		if (context->fields[i].kind == COUNTER_TASK_CLOCK) /* it ignores the scope */
-			field->status.scope = SCOPE_ALL;
 	}
 }
 

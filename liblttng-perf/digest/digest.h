@@ -50,7 +50,6 @@ struct digest {
 	uint32_t others; /* the row */
 	uint32_t breaks, missing;
 	struct passage *passage;
-	struct cds_list_head link;
 	uint32_t buckets[ROW_BUCKETS];
 	struct jump_mark jump;
 };

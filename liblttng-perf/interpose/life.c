@@ -12,7 +12,7 @@
 
 /* clang-format off */
 #define LIFE_SYMBOLS(X) \
-	X(pthread_create) X(fork) X(_Fork) X(vfork) X(clone) X(_exit) X(dlclose) \
+	X(pthread_create) X(thrd_create) X(fork) X(_Fork) X(vfork) X(clone) X(_exit) X(dlclose) \
 	X(__register_atfork) \
 	X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat) \
 	X(daemon) X(setuid) X(setreuid) X(setresuid) X(prctl) \
@@ -38,6 +38,18 @@ WRAPPER(int, pthread_create,
 	struct thread_start start = { routine, argument };
 	bool wrapped = lttng_perf_private_wrap_thread(&start);
 	int error = NEXT(pthread_create)(thread, attributes, start.routine, start.argument);
+
+	if (error && wrapped)
+		lttng_perf_private_cancel_thread(&start);
+	return error;
+}
+
+/* A C11 routine returns an int, which passes through ours in the same register. */
+WRAPPER(int, thrd_create, (void *thread, void *(*routine)(void *), void *argument))
+{
+	struct thread_start start = { routine, argument };
+	bool wrapped = lttng_perf_private_wrap_thread(&start);
+	int error = NEXT(thrd_create)(thread, start.routine, start.argument);
 
 	if (error && wrapped)
 		lttng_perf_private_cancel_thread(&start);

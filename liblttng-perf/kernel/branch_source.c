@@ -2,11 +2,10 @@
 #include "kernel/branch_source.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 #include "base/shield.h"
 #include "base/sys.h"
+#include "kernel/pmu.h"
 
 #define TEST_PAGES 8
 #define TEST_CALLS 20000
@@ -14,22 +13,24 @@
 
 const char *const branch_facility_names[] = { "branch stacks", "branch trace store" };
 
-struct perf_event_attr branch_attributes(enum branch_facility facility)
+struct perf_event_attr branch_attributes(enum branch_facility facility, uint32_t core_type)
 {
-	struct perf_event_attr attributes =
-		event_attributes(&(struct event_code){ PERF_TYPE_HARDWARE,
-						       { PERF_COUNT_HW_BRANCH_INSTRUCTIONS },
-						       .exclude_kernel = true,
-						       .exclude_hypervisor = true });
+	struct event_code code = { PERF_TYPE_HARDWARE,
+				   { facility == FACILITY_STACKS
+					     ? PERF_COUNT_HW_CPU_CYCLES
+					     : PERF_COUNT_HW_BRANCH_INSTRUCTIONS },
+				   .exclude_kernel = true,
+				   .exclude_hypervisor = true };
+	struct perf_event_attr attributes;
 
-	/* To Intel's driver, every single branch means the trace store. The address is the target.
-	 */
+	code = event_code_on(code, core_type);
+	attributes = event_attributes(&code);
+	/* To Intel's driver, a period of 1 means the trace store. The address is the target. */
 	if (facility == FACILITY_TRACE_STORE) {
 		attributes.sample_period = 1;
 		attributes.sample_type = PERF_SAMPLE_ADDR;
 		return attributes;
 	}
-	attributes.config = PERF_COUNT_HW_CPU_CYCLES;
 	attributes.freq = 1;
 	attributes.sample_freq = STACKS_A_SECOND;
 	attributes.sample_type = PERF_SAMPLE_BRANCH_STACK;
@@ -43,9 +44,9 @@ static NOINLINE void known_target(void)
 }
 
 /* The samples hold no address of their own, so only a branch's record can have the target's. */
-static int test(enum branch_facility facility)
+static int test_on(enum branch_facility facility, uint32_t core_type)
 {
-	struct perf_event_attr attributes = branch_attributes(facility);
+	struct perf_event_attr attributes = branch_attributes(facility, core_type);
 	struct event_mapping ring = { 0 };
 	const uint64_t *words;
 	bool seen = false;
@@ -68,6 +69,18 @@ static int test(enum branch_facility facility)
 	return seen ? 0 : -EPROTO;
 }
 
+/* On a hybrid CPU, only the kind of core that we are on can pass. */
+static int test(enum branch_facility facility)
+{
+	uint32_t types[CORE_TYPES_MAX] = { 0 };
+	unsigned int count = pmu_core_types(types);
+	int error = test_on(facility, types[0]);
+
+	for (unsigned int i = 1; error && i < count; i++)
+		error = test_on(facility, types[i]);
+	return error;
+}
+
 int branch_facility_find(void)
 {
 	int error = test(FACILITY_STACKS);
@@ -75,8 +88,7 @@ int branch_facility_find(void)
 	if (!error)
 		return FACILITY_STACKS;
 	/* Elsewhere, that event would be an interrupt at every branch. */
-	if (!sys(SYS_faccessat, AT_FDCWD, "/sys/bus/event_source/devices/intel_bts", F_OK) &&
-	    !test(FACILITY_TRACE_STORE))
+	if (pmu_exists("intel_bts") && !test(FACILITY_TRACE_STORE))
 		return FACILITY_TRACE_STORE;
 	return error;
 }

@@ -14,7 +14,8 @@ enum branch_facility {
 
 extern const char *const branch_facility_names[FACILITY_COUNT];
 
-struct perf_event_attr branch_attributes(enum branch_facility facility);
+/* core_type is as in an event_code. */
+struct perf_event_attr branch_attributes(enum branch_facility facility, uint32_t core_type);
 
 /* The first that traces known branches rightly; or a negative errno for branch_trouble(). */
 int branch_facility_find(void);

@@ -15,6 +15,18 @@ static uint64_t read_register(uint32_t counter)
 	return (uint64_t)high << 32 | low;
 }
 
+/* Intel's top-down metrics, event 0 with a unit mask from 0x80, share a register of fractions. */
+bool control_page_suits(const struct event_code *code)
+{
+	return code->on_core_pmu && (code->config[0] & 0x80ff) != 0x8000;
+}
+
+/* Four general counters and three fixed ones. */
+static bool every_core_has(uint32_t counter)
+{
+	return counter < 4 || counter - (1U << 30) < 3;
+}
+
 #elif defined(__aarch64__)
 
 #define HAVE_USER_READ true
@@ -47,6 +59,13 @@ static uint64_t read_register(uint32_t counter)
 }
 /* clang-format on */
 
+/* User access is open only on the cores whose PMU has the event, and a thread may leave them. */
+bool control_page_suits(const struct event_code *code)
+{
+	return code->on_core_pmu && !code->core_type;
+}
+
+#define every_core_has(counter) false
 #else
 
 #define HAVE_USER_READ false
@@ -56,6 +75,14 @@ static uint64_t read_register(uint32_t counter)
 	(void)counter;
 	return 0;
 }
+
+bool control_page_suits(const struct event_code *code)
+{
+	(void)code;
+	return false;
+}
+
+#define every_core_has(counter) false
 
 #endif
 
@@ -94,7 +121,7 @@ static uint64_t time_since_update(const struct perf_event_mmap_page *page)
 	       ((ticks & (((uint64_t)1 << shift) - 1)) * mult >> shift);
 }
 
-struct page_reading control_page_read(const struct perf_event_mmap_page *page, bool want_times)
+struct page_reading control_page_read(const struct perf_event_mmap_page *page, bool hybrid)
 {
 	struct page_reading result;
 	struct event_reading *reading = &result.reading;
@@ -109,13 +136,17 @@ struct page_reading control_page_read(const struct perf_event_mmap_page *page, b
 		index = page->index;
 		*reading = (struct event_reading){ (uint64_t)page->offset, page->time_enabled,
 						   page->time_running };
-		result.on_pmu = index && control_page_readable(page);
+		/* The thread may change cores before the instruction, which must not fault there.
+		 */
+		result.on_pmu = index && control_page_readable(page) &&
+				(!hybrid || every_core_has(index - 1));
+		result.idle = !index && NO_INDEX_MEANS_IDLE && control_page_readable(page);
 		if (result.on_pmu)
 			reading->count += sign_extend(read_register(index - 1), page->pmc_width);
 
 		result.times_current =
 			HAVE_USER_READ && page->cap_user_time &&
-			(want_times || !result.on_pmu || reading->enabled != reading->running);
+			(hybrid || !result.on_pmu || reading->enabled != reading->running);
 		if (result.times_current) {
 			uint64_t elapsed = time_since_update(page);
 

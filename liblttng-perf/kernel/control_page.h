@@ -18,9 +18,12 @@
 struct page_reading {
 	struct event_reading reading;
 	bool on_pmu; /* if not, the count is as of the kernel's last update of the page */
+	bool idle; /* the event is known to be off the PMU, so that count is the true one */
 	bool times_current; /* if not, the same goes for the times */
 };
 
+/* Whether a register, read in user space, gives this event's count and cannot fault. */
+bool control_page_suits(const struct event_code *code);
 /* Whether this architecture and the kernel offer user reads of the event. */
 bool control_page_readable(const struct perf_event_mmap_page *page);
 
@@ -29,8 +32,8 @@ bool control_page_read_exact(const struct perf_event_mmap_page *page, uint64_t *
 
 /*
  * Like that, only for the event's own thread. The times cost a clock read, and are left stale
- * unless they are wanted or the event has spent time off the PMU.
+ * unless the CPU is a hybrid or the event has spent time off the PMU.
  */
-struct page_reading control_page_read(const struct perf_event_mmap_page *page, bool want_times);
+struct page_reading control_page_read(const struct perf_event_mmap_page *page, bool hybrid);
 
 #endif

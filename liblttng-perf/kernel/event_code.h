@@ -15,6 +15,15 @@ struct event_code {
 	bool exclude_hypervisor;
 	bool pinned;
 	bool on_core_pmu; /* competes for the CPU's counter registers */
+	uint32_t core_type; /* on a hybrid CPU, the PMU of the cores on which it counts; or 0 */
 };
+
+/* Makes a generic event count on one kind of core of a hybrid CPU. */
+INLINE struct event_code event_code_on(struct event_code generic, uint32_t core_type)
+{
+	generic.config[0] |= (uint64_t)core_type << 32;
+	generic.core_type = core_type;
+	return generic;
+}
 
 #endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "kernel/pmu.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/borrow.h"
+#include "base/listing.h"
 #include "base/sys.h"
 
 #define PATH_SIZE 384
@@ -34,30 +34,20 @@ struct listing {
 	void *argument;
 };
 
-static int list_folder(void *argument)
+static int visit_entry(int folder, const char *name, void *argument)
 {
 	const struct listing *listing = argument;
-	_Alignas(struct dirent64) char entries[512];
-	struct descriptor folder;
-	int error = descriptor_open(&folder, AT_FDCWD, listing->path, O_RDONLY | O_DIRECTORY);
-	long size;
 
-	while (!error && (size = sys(SYS_getdents64, folder.fd, entries, sizeof(entries))) > 0) {
-		for (long at = 0; at < size;) {
-			const char *entry = entries + at;
-			const char *name = entry + offsetof(struct dirent64, d_name);
-			unsigned short length;
+	(void)folder;
+	/* This also leaves out an alias's NAME.scale and NAME.unit. */
+	if (!strchr(name, '.'))
+		listing->visit(name, listing->argument);
+	return 0;
+}
 
-			/* This also leaves out an alias's NAME.scale and NAME.unit. */
-			if (!strchr(name, '.'))
-				listing->visit(name, listing->argument);
-			memcpy(&length, entry + offsetof(struct dirent64, d_reclen),
-			       sizeof(length));
-			at += length;
-		}
-	}
-	descriptor_close(&folder);
-	return error;
+static int list_folder(void *listing)
+{
+	return for_each_name(AT_FDCWD, ((struct listing *)listing)->path, visit_entry, listing);
 }
 
 static void for_each_in(const char *pmu, const char *folder,
@@ -120,6 +110,25 @@ unsigned int pmu_core_types(uint32_t types[CORE_TYPES_MAX])
 	return found.count > 1 ? found.count : 0;
 }
 
+bool pmu_is_core(uint32_t type)
+{
+	uint32_t types[CORE_TYPES_MAX];
+	struct core_types found = { types, 0 };
+
+	if (type < PERF_TYPE_MAX)
+		return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE ||
+		       type == PERF_TYPE_RAW;
+	pmu_for_each(note_core_type, &found);
+	while (found.count && types[found.count - 1] != type)
+		found.count--;
+	return found.count;
+}
+
+bool pmu_exists(const char *pmu)
+{
+	return read_type(pmu, &(uint32_t){ 0 });
+}
+
 /* Spreads value over the bits that a format such as "config:0-7,32-35" names. */
 static bool deposit(const char *format, uint64_t value, struct event_code *code)
 {
@@ -143,17 +152,12 @@ static bool deposit(const char *format, uint64_t value, struct event_code *code)
 	return !value;
 }
 
-static void offer(const char *name, void *suggestion)
-{
-	suggestion_offer(suggestion, name);
-}
-
 static int explain_unknown_term(const char *pmu, const char *term, struct text *problems)
 {
 	struct suggestion suggestion = suggestion_for(term);
 
-	for_each_in(pmu, "format", offer, &suggestion);
-	pmu_for_each_alias(pmu, offer, &suggestion);
+	for_each_in(pmu, "format", suggestion_visit, &suggestion);
+	pmu_for_each_alias(pmu, suggestion_visit, &suggestion);
 	suggestion_explain(&suggestion, "PMU term", problems);
 	return -EINVAL;
 }

@@ -19,6 +19,9 @@ void pmu_for_each_alias(const char *pmu, void (*visit)(const char *name, void *a
 
 /* On a hybrid CPU, the PMU type of each kind of core. Otherwise it returns 0. */
 unsigned int pmu_core_types(uint32_t types[CORE_TYPES_MAX]);
+/* Whether events of this type take the CPU's counter registers. */
+bool pmu_is_core(uint32_t type);
+bool pmu_exists(const char *pmu);
 
 /*
  * Encodes pmu/terms/. Returns -ENODEV if this machine has no such PMU; for a bad term, -EINVAL

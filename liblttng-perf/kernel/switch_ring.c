@@ -2,6 +2,8 @@
 #include "kernel/switch_ring.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "base/process.h"
@@ -18,7 +20,7 @@
 /* Under a debugger every step is a switch, so no loop here waits for the head to stand still. */
 #define ATTEMPTS 3
 
-bool switch_ring_proven;
+uint32_t switch_ring_proven_in;
 
 struct switch_record {
 	struct perf_event_header header;
@@ -127,13 +129,14 @@ static unsigned int mend_gap(const struct switch_ring *ring, pid_t tid,
 	} else {
 		broken |= splits;
 	}
-	if (ring->migrations_accounted && usage_migrations(tid, &account))
-		run->migrations =
-			max_u64(run->migrations,
-				excess_u64(account, state->migrations_origin +
-							    state->totals[SWITCH_MIGRATIONS]));
-	else
+	if (ring->migrations_accounted && usage_migrations(tid, &account)) {
+		uint64_t known = state->migrations_origin + state->totals[SWITCH_MIGRATIONS];
+
+		/* The kernel's account also has each move of a thread that waits for a CPU. */
+		run->migrations += min_u64(excess_u64(account, known + run->migrations), lost);
+	} else {
 		broken |= SWITCH_BIT(SWITCH_MIGRATIONS);
+	}
 	run->switches += lost;
 	return broken & ring->wanted;
 }
@@ -215,14 +218,25 @@ uint64_t switch_ring_read_other(struct switch_ring *ring, pid_t tid, struct swit
 	return now;
 }
 
-static bool records_a_planted_sleep(const struct switch_ring *ring)
+/* Never 0. */
+static uint32_t time_namespace(void)
+{
+	struct statx status;
+
+	return sys(SYS_statx, AT_FDCWD, "/proc/self/ns/time", 0, STATX_INO, &status)
+		       ? 1
+		       : (uint32_t)status.stx_ino;
+}
+
+static bool records_a_planted_sleep(const struct switch_ring *ring, uint64_t opened_at)
 {
 	struct thread_usage before = { 0 }, after = { 0 };
-	uint64_t start = clock_monotonic(), head;
+	uint64_t head;
 	struct switch_record out, in;
 
 	usage_read(0, &before);
-	sys_sleep(MICROSECOND);
+	for (uint64_t pause = MICROSECOND; !kernel_head(ring) && pause <= MILLISECOND; pause *= 10)
+		sys_sleep(pause);
 	usage_read(0, &after);
 	head = kernel_head(ring);
 	if (head < pair_size(ring)) /* right only if the timer fired before we left the CPU */
@@ -232,7 +246,7 @@ static bool records_a_planted_sleep(const struct switch_ring *ring)
 	in = record_at(ring, head - ring->record_size);
 	return head % ring->record_size == 0 && out.header.type == PERF_RECORD_SWITCH &&
 	       out.header.misc & PERF_RECORD_MISC_SWITCH_OUT && out.time <= in.time &&
-	       in.time + SECOND > start && in.time <= clock_monotonic();
+	       opened_at <= out.time && in.time <= clock_monotonic();
 }
 
 static int map_ring(struct switch_ring *ring, pid_t tid)
@@ -266,17 +280,19 @@ static int map_ring(struct switch_ring *ring, pid_t tid)
 int switch_ring_open(struct switch_ring *ring, unsigned int wanted, pid_t tid)
 {
 	struct switch_state *state = &ring->states[0];
+	uint64_t opened_at = clock_monotonic();
+	uint32_t namespace = time_namespace();
 	int error;
 
 	*ring = (struct switch_ring){ .wanted = wanted };
 	error = map_ring(ring, tid);
 	if (error)
 		return error;
-	if (!switch_ring_proven && !records_a_planted_sleep(ring)) {
+	if (switch_ring_proven_in != namespace && !records_a_planted_sleep(ring, opened_at)) {
 		switch_ring_close(ring);
 		return -EPROTO;
 	}
-	switch_ring_proven = true;
+	switch_ring_proven_in = namespace;
 
 	if (wanted & SWITCH_BIT(SWITCH_MIGRATIONS))
 		ring->migrations_accounted = usage_migrations(0, &state->migrations_origin);

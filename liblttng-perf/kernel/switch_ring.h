@@ -43,8 +43,11 @@ struct switch_ring {
 	bool large;
 };
 
-/* The self-test sleeps, so one that a process has passed is handed on. Under the process lock. */
-extern bool switch_ring_proven;
+/*
+ * The self-test sleeps, so a pass is handed on. It holds for one time namespace, because the
+ * kernel's records ignore them. Under the process lock.
+ */
+extern uint32_t switch_ring_proven_in;
 
 /* These two need the process lock. -EPROTO if the kernel does not behave as described. */
 int switch_ring_open(struct switch_ring *ring, unsigned int wanted, pid_t tid);

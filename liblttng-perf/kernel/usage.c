@@ -95,6 +95,13 @@ bool usage_migrations(pid_t tid, uint64_t *migrations)
 	       labelled_number(file, "\nse.nr_migrations", migrations);
 }
 
+bool usage_thread_count(uint64_t *count)
+{
+	char file[512];
+
+	return read_task_file(0, "stat", file, sizeof(file)) > 0 && stat_column(file, 20, count);
+}
+
 void usage_thread_name(pid_t tid, char name[THREAD_NAME_SIZE])
 {
 	char found[THREAD_NAME_SIZE + 1] = { 0 };

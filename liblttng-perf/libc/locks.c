@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/single_threaded.h>
+#include <threads.h>
 #include <unistd.h>
 
 #include "libc/wrap.h"
@@ -62,6 +63,16 @@ INLINE int try_semaphore(sem_t *semaphore, bool cancels_first)
 	return MUST_WAIT;
 }
 
+INLINE int try_c11_mutex(mtx_t *mutex)
+{
+	int outcome = kind_is_traced(KIND_LOCK) && !__libc_single_threaded ? mtx_trylock(mutex)
+									   : thrd_error;
+
+	if (outcome == thrd_busy)
+		return MUST_WAIT;
+	return outcome == thrd_success ? outcome : NO_WAIT_SEEN;
+}
+
 /* libc refuses a bad deadline even when the lock is free, so those go straight to it. */
 static bool is_valid(clockid_t clock, const struct timespec *deadline)
 {
@@ -98,3 +109,7 @@ LOCK_FAMILY(pthread_rwlock_t, pthread_rwlock_wrlock, pthread_rwlock_timedwrlock,
 	    try_rwlock(pthread_rwlock_trywrlock, lock))
 LOCK_FAMILY(sem_t, sem_wait, sem_timedwait, sem_clockwait, try_semaphore(lock, true),
 	    try_semaphore(lock, false))
+
+LOCK(mtx_lock, (mtx_t * lock), (lock), try_c11_mutex(lock))
+LOCK(mtx_timedlock, (mtx_t * lock, const struct timespec *deadline), (lock, deadline),
+     is_valid(CLOCK_REALTIME, deadline) ? try_c11_mutex(lock) : NO_WAIT_SEEN)

@@ -10,8 +10,9 @@
 #include "base/borrow.h"
 #include "base/log.h"
 #include "base/sys.h"
-#include "store/ring_file.h"
 #include "store/branches.h"
+#include "store/file_name.h"
+#include "store/ring_file.h"
 
 #define OWN_NAME_SIZE (FILE_NAME_PART_MAX + 24)
 /* Folders with one program name and pid: from exec, pid reuse, or runs into the same output. */
@@ -198,12 +199,11 @@ static int run_in_folder(void *argument)
 {
 	const struct folder_job *job = argument;
 	struct descriptor own;
-	int error = descriptor_open(&own, job->parent, job->path, O_PATH | O_DIRECTORY);
+	int error = descriptor_reopen(&own, job->parent, job->path, O_PATH | O_DIRECTORY,
+				      &folder.identity);
 
 	if (!error)
-		error = file_same(&own.identity, &folder.identity)
-				? job->work(own.fd, job->argument)
-				: -ESTALE;
+		error = job->work(own.fd, job->argument);
 	descriptor_close(&own);
 	return error;
 }
@@ -252,11 +252,7 @@ uint64_t folder_spend(uint64_t needed, uint64_t wanted)
 
 static void give(int dir, const char *prefix, unsigned int number, uid_t user)
 {
-	char name[32];
-	struct text text = TEXT_IN(name);
-
-	text_printf(&text, "%s%u", prefix, number);
-	sys(SYS_fchownat, dir, name, user, -1, AT_SYMLINK_NOFOLLOW);
+	sys(SYS_fchownat, dir, numbered_name(prefix, number).text, user, -1, AT_SYMLINK_NOFOLLOW);
 }
 
 static bool open_to_keep(struct descriptor *descriptor, int dir, const char *path)
@@ -269,13 +265,11 @@ static bool open_to_keep(struct descriptor *descriptor, int dir, const char *pat
 
 static void make_nursery(uid_t user)
 {
-	char name[32];
-	struct text text = TEXT_IN(name);
+	struct file_name name = numbered_name("../" HANDED_OVER_PREFIX, user);
 	struct descriptor nursery;
 
-	text_printf(&text, "../" HANDED_OVER_PREFIX "%u", user);
-	sys(SYS_mkdirat, folder.own.fd, name, 0700);
-	if (!open_to_keep(&nursery, folder.own.fd, name))
+	sys(SYS_mkdirat, folder.own.fd, name.text, 0700);
+	if (!open_to_keep(&nursery, folder.own.fd, name.text))
 		return;
 	sys(SYS_fchownat, nursery.fd, "", user, -1, AT_EMPTY_PATH);
 	descriptor_bequeath(&nursery);

@@ -11,11 +11,10 @@
 bool heap_create(struct heap *heap, const char *prefix, uint32_t size, uint32_t limit)
 {
 	void *base = NULL;
-	struct rlimit space;
 	int error;
 
 	/* Room to grow into must not use up what the program may map. */
-	if (!getrlimit(RLIMIT_AS, &space) && space.rlim_cur != RLIM_INFINITY)
+	if (sys_limit(RLIMIT_AS) != UINT64_MAX)
 		limit = (uint32_t)min_u64(limit, 2 * MIB);
 
 	*heap = (struct heap){ .size = size, .limit = limit };
@@ -27,8 +26,8 @@ bool heap_create(struct heap *heap, const char *prefix, uint32_t size, uint32_t 
 	} else if (!folder_spend(size, 0)) {
 		error = ERROR_OVER_CAP;
 	} else {
-		error = mapped_file_create(&heap->file, prefix, folder_next_stream(), size, limit,
-					   &base);
+		heap->file.name = numbered_name(prefix, folder_next_stream());
+		error = mapped_file_create(&heap->file, size, limit, &base);
 	}
 	if (error)
 		folder_warn(error);
@@ -46,7 +45,7 @@ static bool grow(struct heap *heap, uint64_t needed)
 	/* The file is its parent's, if a signal handler has just forked. */
 	if (size > heap->limit || !process_is_settled())
 		return false;
-	if (!*heap->file.name)
+	if (!*heap->file.name.text)
 		error = (int)sys(SYS_mprotect, heap->base, size, PROT_READ | PROT_WRITE);
 	else
 		error = folder_spend(size - heap->size, 0)

@@ -3,7 +3,7 @@
 #ifndef STORE_HEAP_H
 #define STORE_HEAP_H
 
-#include "store/storage.h"
+#include "store/mapped_file.h"
 #include "store/summary.h"
 
 struct heap {

@@ -22,15 +22,10 @@ static const char preamble[] =
 	"\tbyte_order = le;\n"
 	"\tpacket.header := struct { uint32_t magic; uint32_t stream_id; };\n"
 	"};\n"
-	"\n"
-	"clock {\n"
-	"\tname = \"monotonic\";\n"
-	"\tdescription = \"CLOCK_MONOTONIC\";\n"
-	"\tfreq = 1000000000;\n"
-	"\tprecision = 10000;\n"
-	"\tabsolute = true;\n"
-	"};\n"
-	"\n"
+	"\n";
+
+/* What follows the clock. */
+static const char stream_class[] =
 	"typealias integer { size = 24; align = 8; map = clock.monotonic.value; } := time24_t;\n"
 	"typealias integer { size = 64; align = 8; map = clock.monotonic.value; } := time64_t;\n"
 	"\n"
@@ -70,7 +65,15 @@ static void add_quoted(struct text *out, const char *string)
 
 void metadata_begin(const struct trace_description *trace, struct text *out)
 {
+	uint64_t offset = (uint64_t)(trace->realtime_offset > 0 ? trace->realtime_offset : 0);
+
 	text_add(out, preamble, sizeof(preamble) - 1);
+	text_printf(out,
+		    "clock {\n\tname = \"monotonic\";\n\tdescription = \"CLOCK_MONOTONIC\";\n"
+		    "\tfreq = 1000000000;\n\tprecision = 10000;\n\tabsolute = true;\n"
+		    "\toffset_s = %llu;\n\toffset = %llu;\n};\n\n",
+		    (unsigned long long)(offset / SECOND), (unsigned long long)(offset % SECOND));
+	text_add(out, stream_class, sizeof(stream_class) - 1);
 	text_printf(
 		out,
 		"env {\n\ttracer_name = \"lttng-perf\";\n\ttracer_version = \"%s\";\n"

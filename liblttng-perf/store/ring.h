@@ -14,14 +14,10 @@
 #include "base/descriptor.h"
 #include "base/lock.h"
 #include "base/nest.h"
+#include "store/mapped_file.h"
 #include "store/ring_file.h"
 
 #define NO_POSITION UINT64_MAX
-
-struct mapped_file {
-	char name[24];
-	struct file_identity identity;
-};
 
 struct ring {
 	uintptr_t writer; /* the outermost writer's claim: see nest.h */
@@ -55,8 +51,8 @@ struct ring {
 	bool is_queue; /* it has no file, and its writer empties it */
 	bool announced;
 	bool process_ending;
-	unsigned int number;
 	struct mapped_file backing;
+	struct file_name stream_name;
 	struct file_identity stream_identity;
 	struct cds_list_head link;
 };

@@ -3,13 +3,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
-#include <limits.h>
 #include <time.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/sys.h"
 #include "store/backing.h"
@@ -65,6 +66,17 @@ int session_open(const char *trace, struct session **session)
 		error = map_file(folder.fd, session);
 	descriptor_close(&folder);
 	return error;
+}
+
+int64_t session_realtime_offset(struct session *session)
+{
+	int64_t own = clock_realtime_offset(), shared = load_relaxed(&session->realtime_offset);
+
+	/* It is far off at first, and after a reboot or a step of the clock. */
+	while ((uint64_t)own - (uint64_t)shared + SECOND > 2 * SECOND)
+		if (compare_swap(&session->realtime_offset, &shared, own))
+			return own;
+	return shared;
 }
 
 uint32_t session_request(struct session *session)

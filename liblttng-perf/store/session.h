@@ -28,19 +28,24 @@ struct session {
 		recorder; /* 1 while a recorder listens. If it dies, rings drain themselves late. */
 	uint32_t doorbell; /* a futex, raised for each packet that wants draining */
 	uint32_t new_rings; /* raised when a ring first asks for the recorder */
-	uint32_t self_tested; /* by some process, so that the others need not */
+	uint32_t self_tested_in; /* some process's switch_ring_proven_in, for the others */
 	uint64_t lost; /* events of threads that could get no ring */
 	int32_t sampler, sampled_pid; /* or 0 */
 	uint32_t requests, answered; /* futexes: the sampler is to write all that it has, and has */
 	uint32_t steering;
 	uint32_t suspension_count;
 	struct logged_suspension suspensions[SUSPENSIONS_LOGGED];
+	int64_t realtime_offset;
 };
 
 void session_ring_doorbell(struct session *session);
 
 /* Maps the trace's session file, creating it if needed. Returns 0 or a negative errno. */
 int session_open(const char *trace, struct session **session);
+
+/* CLOCK_REALTIME less CLOCK_MONOTONIC: the same for each process, so that readers keep their order.
+ */
+int64_t session_realtime_offset(struct session *session);
 
 uint32_t session_request(struct session *session);
 void session_answer(struct session *session, uint32_t requests);

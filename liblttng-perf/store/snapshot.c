@@ -1,58 +1,36 @@
 /* SPDX-License-Identifier: MIT */
 #include "store/snapshot.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/descriptor.h"
+#include "base/listing.h"
 #include "base/sys.h"
 #include "store/backing.h"
 #include "store/branches.h"
+#include "store/file_name.h"
 #include "store/metadata.h"
 #include "store/ring_copy.h"
 #include "store/session.h"
 
-#define NAME_SIZE 96
+#define PATH_SIZE 192
 
 struct snapshot {
 	int folder;
-	char draft[NAME_SIZE];
+	struct file_name draft;
 	unsigned int oldest, newest, count;
-	uint64_t size; /* of the files that have been measured */
 };
-
-/* Stops at the first error. */
-static int for_each_name(int folder, const char *path,
-			 int (*visit)(struct snapshot *snapshot, int listed, const char *name),
-			 struct snapshot *snapshot)
-{
-	_Alignas(8) char entries[512];
-	struct descriptor listed;
-	int error = descriptor_open(&listed, folder, path, O_RDONLY | O_DIRECTORY);
-	long size;
-
-	while (!error && (size = sys(SYS_getdents64, listed.fd, entries, sizeof(entries))) > 0) {
-		for (long at = 0; !error && at < size;) {
-			const struct dirent64 *entry = (const void *)(entries + at);
-
-			error = visit(snapshot, listed.fd, entry->d_name);
-			at += entry->d_reclen;
-		}
-	}
-	descriptor_close(&listed);
-	return error;
-}
 
 static int create(const struct snapshot *snapshot, const char *prefix, const char *rest,
 		  struct descriptor *file)
 {
-	char path[2 * NAME_SIZE];
+	char path[PATH_SIZE];
 	struct text text = TEXT_IN(path);
 
-	text_printf(&text, "%s/%s%s", snapshot->draft, prefix, rest);
+	text_printf(&text, "%s/%s%s", snapshot->draft.text, prefix, rest);
 	return descriptor_open(file, snapshot->folder, path, O_WRONLY | O_CREAT | O_EXCL);
 }
 
@@ -93,8 +71,9 @@ static int save_whole(const struct snapshot *snapshot, const char *name)
 	return error;
 }
 
-static int save(struct snapshot *snapshot, int listed, const char *name)
+static int save(int listed, const char *name, void *argument)
 {
+	struct snapshot *snapshot = argument;
 	const char *digits = text_after_word(name, SNAPSHOT_PREFIX);
 	unsigned int number = digits ? (unsigned int)strtoul(digits, NULL, 10) : 0;
 
@@ -112,32 +91,29 @@ static int save(struct snapshot *snapshot, int listed, const char *name)
 		       : 0;
 }
 
-static int measure(struct snapshot *snapshot, int listed, const char *name)
+static int measure(int listed, const char *name, void *total)
 {
 	struct statx status;
 
 	if (!sys(SYS_statx, listed, name, AT_SYMLINK_NOFOLLOW, STATX_SIZE | STATX_TYPE, &status) &&
 	    S_ISREG(status.stx_mode))
-		snapshot->size += status.stx_size;
+		*(uint64_t *)total += status.stx_size;
 	return 0;
 }
 
 /* How many there is room for. Rings only grow, so the earlier ones are hardly larger. */
-static uint64_t room_for(struct snapshot *snapshot, uint64_t max_size)
+static uint64_t room_for(const struct snapshot *snapshot, uint64_t max_size)
 {
-	uint64_t own;
+	uint64_t own = 0, rest = SESSION_FILE_SIZE;
 
-	for_each_name(snapshot->folder, snapshot->draft, measure, snapshot);
-	own = snapshot->size;
-	for_each_name(snapshot->folder, ".", measure, snapshot);
-	return min_u64(excess_u64(max_size, snapshot->size - own + SESSION_FILE_SIZE) /
-			       max_u64(own, 1),
-		       SNAPSHOTS_KEPT);
+	for_each_name(snapshot->folder, snapshot->draft.text, measure, &own);
+	for_each_name(snapshot->folder, ".", measure, &rest);
+	return min_u64(excess_u64(max_size, rest) / max_u64(own, 1), SNAPSHOTS_KEPT);
 }
 
-static int remove_file(struct snapshot *snapshot, int listed, const char *name)
+static int remove_file(int listed, const char *name, void *unused)
 {
-	(void)snapshot;
+	(void)unused;
 	sys(SYS_unlinkat, listed, name, 0);
 	return 0;
 }
@@ -148,36 +124,28 @@ static void remove_folder(int folder, const char *name)
 		sys(SYS_unlinkat, folder, name, AT_REMOVEDIR);
 }
 
-static const char *numbered(char name[NAME_SIZE], const char *prefix, unsigned int number)
-{
-	struct text text = text_in(name, NAME_SIZE);
-
-	text_printf(&text, "%s%u", prefix, number);
-	return name;
-}
-
 int snapshot_take(int folder, uint64_t max_size)
 {
-	struct snapshot snapshot = { .folder = folder };
-	char name[NAME_SIZE];
+	/* Under a hidden name until it is whole. */
+	struct snapshot snapshot = { folder, numbered_name("." SNAPSHOT_PREFIX,
+							   (unsigned int)sys_gettid()) };
+	const char *draft = snapshot.draft.text;
 	uint64_t room = 0;
 	int error;
 
-	/* Under a hidden name until it is whole. */
-	remove_folder(folder,
-		      numbered(snapshot.draft, "." SNAPSHOT_PREFIX, (unsigned int)sys_gettid()));
-	error = (int)sys(SYS_mkdirat, folder, snapshot.draft, 0700);
+	remove_folder(folder, draft);
+	error = (int)sys(SYS_mkdirat, folder, draft, 0700);
 	error = error ? error : for_each_name(folder, ".", save, &snapshot);
 	if (!error && !(room = room_for(&snapshot, max_size)))
 		error = -EDQUOT;
 	while (!error &&
-	       (error = (int)sys(SYS_renameat2, folder, snapshot.draft, folder,
-				 numbered(name, SNAPSHOT_PREFIX, ++snapshot.newest), 0)) &&
+	       (error = (int)sys(SYS_renameat2, folder, draft, folder,
+				 numbered_name(SNAPSHOT_PREFIX, ++snapshot.newest).text, 0)) &&
 	       (error == -ENOTEMPTY || error == -EEXIST))
 		error = 0;
 	if (error)
-		remove_folder(folder, snapshot.draft);
+		remove_folder(folder, draft);
 	for (; !error && snapshot.count >= room; snapshot.count--)
-		remove_folder(folder, numbered(name, SNAPSHOT_PREFIX, snapshot.oldest++));
+		remove_folder(folder, numbered_name(SNAPSHOT_PREFIX, snapshot.oldest++).text);
 	return error ? error : (int)snapshot.newest;
 }

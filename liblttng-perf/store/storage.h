@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The files that the process writes through mappings, and the rings' streams. */
+/* A ring's two files: the one that it is mapped from, and its stream. */
 #ifndef STORE_STORAGE_H
 #define STORE_STORAGE_H
 
@@ -14,11 +14,6 @@ struct ring *ring_create(uint64_t capacity, bool overwrites);
 
 /* Makes zeroed memory into a ring that has no files. */
 bool ring_make_queue(struct ring *ring, uint64_t size);
-
-/* The mapping has room for the file to grow to limit. These two return 0 or a negative errno. */
-int mapped_file_create(struct mapped_file *file, const char *prefix, unsigned int number,
-		       size_t size, size_t limit, void **address);
-int mapped_file_extend(const struct mapped_file *file, size_t old_size, size_t size);
 
 /* These two return 0 or a negative errno. bounce is as for ring_file_drain(). */
 int ring_extend_file(struct ring *ring);

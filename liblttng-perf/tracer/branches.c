@@ -10,10 +10,11 @@
 #include "kernel/usage.h"
 #include "store/branches.h"
 #include "store/heap.h"
+#include "tracer/private.h"
 #include "tracer/process.h"
+#include "tracer/sharing.h"
 #include "tracer/suspension.h"
 #include "tracer/thread.h"
-#include "tracer/private.h"
 
 /* Ended threads keep their last branches until there are this many. */
 #define ENDED_THREADS_KEPT 16

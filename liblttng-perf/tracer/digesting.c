@@ -5,10 +5,11 @@
 
 #include "base/arena.h"
 #include "counter/names.h"
+#include "digest/passage.h"
+#include "store/storage.h"
 #include "store/upkeep.h"
 #include "tracer/emit.h"
 #include "tracer/flight.h"
-#include "digest/passage.h"
 
 #define QUEUE_SIZE (32 * KIB)
 /* The longest record is an object's. */

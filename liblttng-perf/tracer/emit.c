@@ -1,19 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 #include "tracer/emit.h"
 
+#include "digest/spans.h"
 #include "kernel/fault_ring.h"
 #include "store/calls.h"
 #include "store/folder.h"
 #include "store/upkeep.h"
+#include "tracer/digesting.h"
+#include "tracer/forward.h"
+#include "tracer/notices.h"
 #include "tracer/process.h"
 #include "tracer/quick.h"
+#include "tracer/sharing.h"
+#include "tracer/suspension.h"
 #include "tracer/thread.h"
 #include "tracer/write.h"
-#include "tracer/forward.h"
-#include "digest/spans.h"
-#include "tracer/digesting.h"
-#include "tracer/suspension.h"
-#include "tracer/notices.h"
 
 #define CALIBRATION_EVENTS 12
 

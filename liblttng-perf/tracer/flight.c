@@ -6,6 +6,7 @@
 #include "store/folder.h"
 #include "store/snapshot.h"
 #include "tracer/process.h"
+#include "tracer/sharing.h"
 #include "tracer/thread.h"
 
 /* One a second, and this many at once after a quiet time. */

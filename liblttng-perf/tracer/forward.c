@@ -12,9 +12,9 @@
 #include "counter/thread_list.h"
 #include "tracer/notices.h"
 #include "tracer/private.h"
+#include "tracer/process.h"
 #include "tracer/sink.h"
 #include "tracer/thread.h"
-#include "tracer/process.h"
 
 /* A snapshot or a rotated chunk starts anywhere, so a thread says again what its events need. */
 #define REPEAT_AFTER_EVENTS 8192
@@ -183,6 +183,8 @@ static void release(struct thread *record, bool self)
 		return;
 	if (self)
 		send_end(forwarder);
+	if (self && record->tid == process_page->pid)
+		forward_outlive_main();
 	record->forwarder = NULL;
 	arena_free(forwarder, sizeof(*forwarder));
 }
@@ -194,15 +196,17 @@ static struct forwarder *own_forwarder(void)
 
 static NOINLINE struct forwarder *attach(void)
 {
+	const struct event_sink *current = forward_sink();
 	struct thread_fields *fields;
 	struct forwarder *self;
 	struct shield shield;
 
-	if (!forward_sink() || thread_released())
+	if (!current || thread_released())
 		return NULL;
 	shield_raise(&shield);
 	self = own_forwarder(); /* a signal handler may have got here first */
 	if (!self) {
+		current->prepare_thread();
 		fields = thread_fields_get(tracer.context);
 		self = fields ? arena_allocate(sizeof(*self)) : NULL;
 		if (self) {
@@ -263,6 +267,8 @@ void forward_begin_thread(uintptr_t routine)
 	/* Not by lttng_code, which is filled only after LTTng has started its threads. */
 	is_lttng_thread = !_dl_find_object((void *)routine, &found) &&
 			  lttng_library_number(found.dlfo_link_map->l_name) >= 0;
+	if (is_lttng_thread)
+		forward_note_lttng_thread();
 	attach();
 }
 

@@ -10,9 +10,9 @@
 #include "base/output.h"
 #include "base/sys.h"
 #include "store/folder.h"
-#include "tracer/private.h"
 #include "tracer/branches.h"
 #include "tracer/digesting.h"
+#include "tracer/private.h"
 
 #define PROBLEMS_SIZE 2048
 
@@ -151,17 +151,17 @@ void tracer_enter_process(void)
 	CDS_INIT_LIST_HEAD(&tracer.idle_digestings);
 
 	sys(SYS_uname, &host);
-	description =
-		(struct trace_description){ .host = host.nodename,
-					    .program = tracer.program,
-					    .pid = getpid(),
-					    .realtime_offset = clock_realtime_offset(),
-					    .layout = &tracer.layout,
-					    .mode = mode_names[tracer.settings.mode],
-					    .filter = tracer.filter,
-					    .max_size = tracer.settings.max_size,
-					    .branches =
-						    branch_method_names[tracer.settings.branches] };
+	description = (struct trace_description){
+		.host = host.nodename,
+		.program = tracer.program,
+		.pid = getpid(),
+		.realtime_offset = session_realtime_offset(folder_session),
+		.layout = &tracer.layout,
+		.mode = mode_names[tracer.settings.mode],
+		.filter = tracer.filter,
+		.max_size = tracer.settings.max_size,
+		.branches = branch_method_names[tracer.settings.branches]
+	};
 	for (unsigned int i = 0; i < tracer.layout.count; i++)
 		description.counter_names[i] = tracer.context->fields[i].name;
 	folder_start_process(&description);

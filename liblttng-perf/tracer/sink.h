@@ -32,6 +32,8 @@ struct event_sink {
 	/* Needs a shield. Returns whether a channel has had its first event from this thread. */
 	bool (*write)(const struct sink_event *event);
 	void (*mark_gap)(void);
+	/* Allocates what the thread's events need, so that one in a signal handler does not. */
+	void (*prepare_thread)(void);
 	const struct fork_protocol *fork; /* NULL if another library sees to it */
 };
 

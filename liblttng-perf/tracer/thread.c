@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "tracer/thread.h"
 
-#include <limits.h>
-
 #include "base/arena.h"
 #include "base/sys.h"
 #include "counter/read.h"
@@ -10,17 +8,15 @@
 #include "store/folder.h"
 #include "store/storage.h"
 #include "store/upkeep.h"
+#include "tracer/digesting.h"
+#include "tracer/forward.h"
+#include "tracer/notices.h"
 #include "tracer/private.h"
 #include "tracer/process.h"
 #include "tracer/quick.h"
-#include "tracer/notices.h"
-#include "tracer/forward.h"
-#include "tracer/digesting.h"
 
 /* The first of a thread's upkeeps come before its clock has settled, so measure at several. */
 #define CALIBRATIONS 3
-/* A signal handler's events may come between our vfork() wrapper and the call itself. */
-#define EVENTS_CHECKED_AFTER_VFORK 64
 
 THREAD_LOCAL struct traced_thread *traced_self;
 
@@ -33,40 +29,6 @@ static struct {
 	const struct thread *thread;
 	struct sample sample;
 } early;
-
-static THREAD_LOCAL struct {
-	uint64_t generation;
-	pid_t host;
-	unsigned int checks_left;
-} sharing;
-
-void lttng_perf_private_before_shared_child(bool for_good)
-{
-	if (!tracer_is_on() || thread_memory_sharing() == SHARED_AS_GUEST)
-		return;
-	if (for_good)
-		sharing.checks_left = UINT_MAX;
-	else if (sharing.checks_left != UINT_MAX)
-		sharing.checks_left = EVENTS_CHECKED_AFTER_VFORK;
-	sharing.generation = process_generation();
-	sharing.host = sys_gettid();
-	if (traced_self)
-		quick_path_forbid(traced_self);
-}
-
-enum memory_sharing thread_memory_sharing(void)
-{
-	if (likely(!sharing.checks_left))
-		return NOT_SHARED;
-	if (!process_owns(sharing.generation)) {
-		sharing.checks_left = 0;
-		return NOT_SHARED;
-	}
-	if (sys_gettid() != sharing.host)
-		return SHARED_AS_GUEST;
-	sharing.checks_left -= sharing.checks_left != UINT_MAX;
-	return SHARED_AS_HOST;
-}
 
 void traced_thread_write_end(struct writer *writer)
 {
@@ -186,10 +148,11 @@ static struct thread_fields *open_fields(void)
 {
 	struct thread_fields *fields;
 
-	switch_ring_proven |= load_relaxed(&folder_session->self_tested);
+	if (!switch_ring_proven_in)
+		switch_ring_proven_in = load_relaxed(&folder_session->self_tested_in);
 	fields = thread_fields_get(tracer.context);
-	if (switch_ring_proven && !load_relaxed(&folder_session->self_tested))
-		store_relaxed(&folder_session->self_tested, 1);
+	if (switch_ring_proven_in && !load_relaxed(&folder_session->self_tested_in))
+		store_relaxed(&folder_session->self_tested_in, switch_ring_proven_in);
 	return fields;
 }
 

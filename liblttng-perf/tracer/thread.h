@@ -26,13 +26,4 @@ void traced_thread_write_end(struct writer *writer);
 /* Writes the totals of another thread into the caller's stream. Needs the process lock. */
 void traced_thread_write_other_end(struct writer *writer, struct traced_thread *other);
 
-/* A child of vfork() runs on its parent's memory, and must stay out of the parent's ring. */
-enum memory_sharing {
-	NOT_SHARED,
-	SHARED_AS_HOST,
-	SHARED_AS_GUEST
-};
-
-enum memory_sharing thread_memory_sharing(void);
-
 #endif

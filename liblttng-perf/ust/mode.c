@@ -4,13 +4,14 @@
 #include <errno.h>
 #include <lttng/urcu/urcu-ust.h>
 #include <lttng/ust-fork.h>
+#include <lttng/ust-thread.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "tracer/private.h"
 #include "ust/probe.h"
 #include "ust/tracepoints.h"
-#include "tracer/private.h"
 
 /* At start-up, LTTng's sockets are among these. */
 #define DESCRIPTORS_SEARCHED 1024
@@ -35,7 +36,8 @@ static bool may_have_daemon(void)
 
 __attribute__((constructor)) static void join_lttng(void)
 {
-	static struct event_sink sink = { tracepoints_wanted, tracepoints_write, probe_mark_gap };
+	static struct event_sink sink = { tracepoints_wanted, tracepoints_write, probe_mark_gap,
+					  lttng_ust_init_thread };
 	static const struct fork_protocol protocol = { lttng_ust_before_fork,
 						       lttng_ust_after_fork_parent,
 						       lttng_ust_after_fork_child,

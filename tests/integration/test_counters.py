@@ -6,7 +6,7 @@ import re
 import unittest
 
 from harness import (CLI, CORE, IS_ROOT, MS, PARANOID, Case, build, has_pmu, needs_perf,
-                     needs_root, needs_two_cpus)
+                     needs_root, needs_time_namespaces, needs_two_cpus)
 
 SOURCES = {"auto": "page", "syscall": "syscall", "rusage": "rusage"}
 USERS = [False, True] if IS_ROOT and PARANOID <= 2 else [False]
@@ -93,6 +93,19 @@ class Sources(Case):
             "page-faults": {"total": 1000, "self": 1000}})
         self.assertEqual(set(re.findall(r"absent_pmu_event_1 = (-?\d+)", self.babeltrace())),
                          {"-1"})
+
+    def test_a_clock_is_never_said_to_be_of_one_mode(self):
+        self.traced(*planted("basics"), nobody=USERS[-1], settings={"counters": "cpu-clock:u"})
+        self.assertEqual([(c["name"], c["scope"]) for c in self.report()["counters"]],
+                         [("cpu-clock", "all")])
+
+    @needs_time_namespaces
+    def test_a_child_in_a_time_namespace(self):
+        for offset in (-5, 1000):
+            result = self.record("unshare", "-fT", f"--monotonic={offset}", *planted("basics"))
+            report = self.report()
+            self.check_basics(report, accounts(result))
+            self.assertLess(report.thread("planted")["duration_ns"], 4000 * MS)
 
     def test_events_that_the_program_switches_off_are_not_zero(self):
         self.traced(*planted("events_switched_off"))

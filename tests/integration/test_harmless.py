@@ -19,6 +19,15 @@ class Wrappers(Case):
     def test_the_old_version_of_condition_variables(self):
         self.assertEqual(self.same_as_untraced("old_condition").rows("pthread_cond_timedwait"), [])
 
+    def test_c11_threads(self):
+        report = self.same_as_untraced("c11_threads")
+        self.assertEqual([report.count(name) for name in (
+            "mtx_lock", "mtx_timedlock", "cnd_timedwait", "thrd_sleep", "thrd_join")], [1] * 5)
+        self.assertEqual(len(report["threads"]), 2)
+
+    def test_glibcs_own_signals_stay_blocked(self):
+        self.assertGreaterEqual(self.same_as_untraced("timer_threads").count("malloc"), 20)
+
     def test_errno_and_signals(self):
         for read in ("auto", "syscall"):
             self.assertEqual(self.same_as_untraced("errno_and_signals", read=read).count("region"),

@@ -211,6 +211,20 @@ class Mode(Session):
         self.daemon.lttng("destroy")
         self.assertEqual(len(self.report()["threads"]), 5)
 
+    def test_a_threads_first_event_may_interrupt_malloc(self):
+        self.session("lttng_perf:region_tag")
+        self.run_in_session("timeout", "-sKILL", 30, "env",
+                            *map("=".join, self.MODE.items()), steered(), "first_event_in_handler")
+        self.assertEqual(self.babeltrace_count(), 30)
+
+    def test_main_may_end_first(self):
+        self.session("lttng_perf:*")
+        self.run_in_session("timeout", "-sKILL", 30, "env", *map("=".join, self.MODE.items()),
+                            build("processes.c"), "main_exits_first")
+        report = self.report()
+        self.assertEqual([report.count(name) for name in ("main", "survivor", "exit-handler")],
+                         [100, 100, 1])
+
     def test_programs_that_do_not_link_us_keep_their_descriptors(self):
         script = "exec 3>f 4>&3 5>&3 6>&3; (for n in 3 4 5 6; do echo $n >&$n; done); cat f"
         for preload in (LIBC, f"{LIBC}:{UST}", f"{UST}:{LIBC}", f"{LIBC}:liblttng-ust.so.1"):
@@ -272,6 +286,26 @@ class Reading(Session):
         self.assertEqual(report.total("fault_in", "page-faults"), 600)
         self.assertIsNone(report.total("nap", "context-switches"))
         self.assertIn("only zeros", report.counter("context-switches")["note"])
+
+    def test_no_span_runs_across_discarded_events(self):
+        for timer in ((), ("--switch-timer=3000",)):
+            self.session("lttng_ust_cyg_profile:*", contexts=(*IDS, "$app.perf:page_faults"),
+                         channel=("--subbuf-size=4K", "--num-subbuf=2", "--read-timer=40000",
+                                  *timer))
+            self.run_in_session("taskset", "-c", min(os.sched_getaffinity(0)), steered(), "faults",
+                                8000, LD_PRELOAD=f"{CYG}:{UST}")
+            report = self.report(problems=True)
+            (row,) = report["spans"]
+            self.assertGreater(report["lost_events"], 1000)
+            self.assert_between(row["counters"]["page-faults"]["total"], 30 * row["count"],
+                                30 * (row["count"] + row["unfinished"]) + 50)
+
+    def test_a_clock_of_another_rate(self):
+        self.traced(steered(), "planted")
+        usual = self.report("--babeltrace").time("nap")
+        (metadata,) = self.trace.glob("*/metadata")
+        metadata.write_text(metadata.read_text().replace("freq = 1000000000", "freq = 2000000000"))
+        self.assertAlmostEqual(self.report("--babeltrace").time("nap"), usual / 2, delta=100)
 
     def test_what_is_missing_is_named_with_its_cure(self):
         for events, cure in ((self.EVENTS, "-t vtid"), ("lttng_ust_statedump:*", "enable them")):

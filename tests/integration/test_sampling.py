@@ -10,7 +10,7 @@ import subprocess
 import unittest
 
 from harness import (BUILD, CLI, CORE, IS_ROOT, MS, PARANOID, SOURCE, Case, build, has_pmu,
-                     line_of, needs_perf, needs_root)
+                     line_of, needs_perf, needs_root, needs_time_namespaces)
 
 RECORDINGS = os.environ.get("LTTNG_PERF_TEST_RECORDINGS")
 
@@ -52,6 +52,13 @@ class Sampling(Case):
             self.assertEqual(hot(self.report("--in", "parse"), "light"), 0)
         self.assertRegex(self.run_command(CLI, "report", self.trace).stdout,
                          r"(?s)inside regions.*\n  parse +heavy ")
+
+    @needs_time_namespaces
+    def test_regions_in_a_time_namespace(self):
+        self.run_command("unshare", "-fT", "--monotonic=1000", CLI, "record", "-qo", self.trace,
+                         "-s", "cpu-clock", "--", sampled(), "split", 100)
+        self.assertEqual(hot(self.report("--in", "parse"), "heavy"), hot(self.report(), "heavy"))
+        self.assertGreater(hot(self.report(), "heavy"), 20)
 
     def test_stacks_lines_and_inlined_frames(self):
         for stacks, flags in (("fp", ()), ("dwarf", ("-fomit-frame-pointer",)), ("none", ())):
@@ -100,7 +107,8 @@ class Sampling(Case):
     def test_what_cannot_be_sampled_is_named(self):
         refusals = {"cpu-clok": "did you mean 'cpu-clock'", "cpu-clock:period=0": "above 0",
                     "cpu-clock:frq=9": "use period=N or freq=N", "preemptions": "cannot be sampled",
-                    "cpu-clock:freq=1000M": "cannot sample cpu-clock", "cs,cs": "twice"}
+                    "cpu-clock:freq=1000M": "cannot sample cpu-clock", "cs,cs": "twice",
+                    "cpu-clock:period=1k": "10000 or more"}
         if not has_pmu():
             refusals["cpu-clock,cycles"] = "cannot sample cycles"
         if PARANOID > 1:

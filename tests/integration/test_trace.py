@@ -2,6 +2,8 @@
 import os
 import re
 import stat
+import time
+
 
 from harness import CORE, MS, Case, build, needs_perf
 
@@ -34,14 +36,23 @@ class Ctf(Case):
     def test_times_are_clock_monotonic_and_never_go_back(self):
         self.traced(build("planted.c"), "timestamps")
         text = self.babeltrace("--clock-cycles")
-        times = [int(time) for time in re.findall(r"^\[(\d+)\]", text, re.M)]
+        times = [int(stamp) for stamp in re.findall(r"^\[(\d+)\]", text, re.M)]
         self.assertEqual(times, sorted(times))
         # Each event comes after the clock reading in its tag, and before the next one.
-        tags = [(int(time), int(tag)) for time, tag in
+        tags = [(int(stamp), int(tag)) for stamp, tag in
                 re.findall(r"^\[(\d+)\].*tag = (\d+)", text, re.M)]
         self.assertEqual(len(tags), 3000)
-        for (time, before), (_, after) in zip(tags, tags[1:]):
-            self.assert_between(time, before - 10_000, after + 10_000)
+        for (stamp, before), (_, after) in zip(tags, tags[1:]):
+            self.assert_between(stamp, before - 10_000, after + 10_000)
+
+    def test_other_readers_get_the_time_of_day(self):
+        before = time.time()
+        self.traced("sh", "-c", "/bin/true; /bin/true")
+        for seconds in re.findall(r"^\[([\d.]+)\]", self.babeltrace("--clock-seconds"), re.M):
+            self.assert_between(float(seconds), before - 0.01, time.time())
+        offsets = [re.search(r"\toffset = \d+", path.read_text())[0]
+                   for path in self.trace.glob("*/metadata")]
+        self.assertEqual(offsets, offsets[:1] * 3)
 
     @needs_perf
     def test_streams_are_reused_and_every_thread_has_totals(self):

@@ -130,6 +130,8 @@ static struct thread_fields *prepared_fields(unsigned int events)
 	fields = arena_allocate(sizeof(*fields) + sizeof(fields->fields[0]));
 	set = arena_allocate(sizeof(*set) + events * sizeof(set->events[0]));
 	context.fields[0].code_count = events;
+	for (unsigned int i = 0; events > 1 && i < events; i++)
+		context.fields[0].codes[i].core_type = 4 + i;
 	event_set_add(set, &context.fields[0], 0);
 	for (unsigned int i = 0; i < events; i++) {
 		set->events[i].mapping.page = &pages[i];
@@ -183,11 +185,29 @@ START_TEST(a_hybrid_counter_is_the_exact_sum_of_its_core_types)
 	PREPARE();
 	fields = prepared_fields(2);
 	pages[0].index = 0;
+	pages[0].time_offset = 100000; /* the thread has slept since it left that kind of core */
 	pages[1].offset = 500;
 	pages[1].time_running = 300;
 	registers[1] = 11;
 	ck_assert_uint_eq(value_at(fields, 9000, 1000, 700), 9511);
 	ck_assert_uint_eq(fields->fields[0].status.coverage, FULL_COVERAGE);
+
+	/* Only read() can help: with neither on the PMU, or with a register that some cores lack.
+	 */
+	pages[1].index = 0;
+	ck_assert_uint_eq(value_at(fields, 9000, 1000, 700), LTTNG_PERF_UNAVAILABLE);
+	pages[1].index = 8;
+	traps = 0;
+	ck_assert_uint_eq(value_at(fields, 9000, 1000, 700), LTTNG_PERF_UNAVAILABLE);
+	ck_assert_int_eq(traps, 0);
+}
+END_TEST
+
+START_TEST(top_down_metrics_are_not_read_from_their_register)
+{
+	ck_assert(control_page_suits(&(struct event_code){ 4, { 0x0400 }, .on_core_pmu = true }));
+	ck_assert(control_page_suits(&(struct event_code){ 4, { 0x81d0 }, .on_core_pmu = true }));
+	ck_assert(!control_page_suits(&(struct event_code){ 4, { 0x8100 }, .on_core_pmu = true }));
 }
 END_TEST
 
@@ -198,6 +218,7 @@ void add_control_page_tests(TCase *tests)
 	tcase_add_test(tests, off_the_pmu_it_is_the_offset_and_only_enabled_time_passes);
 	tcase_add_test(tests, a_shared_pmu_gives_estimates_that_never_go_back);
 	tcase_add_test(tests, a_hybrid_counter_is_the_exact_sum_of_its_core_types);
+	tcase_add_test(tests, top_down_metrics_are_not_read_from_their_register);
 }
 
 #else

@@ -76,6 +76,7 @@ START_TEST(a_generic_event_covers_every_core_type)
 	ck_assert_uint_eq(max_u64(field.codes[0].config[0], field.codes[1].config[0]),
 			  atom | config);
 	ck_assert(field.codes[0].exclude_kernel && field.codes[1].exclude_kernel);
+	ck_assert_uint_eq(field.codes[0].core_type, field.codes[0].config[0] >> 32);
 }
 END_TEST
 
@@ -101,6 +102,7 @@ START_TEST(encodes)
 	ck_assert_str_eq(field.name, encodings[_i].name);
 	ck_assert(field.code_count == 1 && !field.missing);
 	ck_assert_uint_eq(field.codes[0].type, encodings[_i].type);
+	ck_assert_uint_eq(field.codes[0].core_type, encodings[_i].type == 4 ? 4 : 0);
 	ck_assert_uint_eq(field.codes[0].config[0], encodings[_i].config);
 	ck_assert_uint_eq(field.codes[0].config[1], encodings[_i].config1);
 }

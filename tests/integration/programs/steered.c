@@ -77,6 +77,16 @@ PLAIN void calls(void)
 	await_line("paused");
 }
 
+PLAIN void faults(void)
+{
+	for (long i = 0; i < number(0); i++) {
+		char *memory = fresh_pages(30);
+
+		fault_in(memory);
+		munmap(memory, 30 * (size_t)getpagesize());
+	}
+}
+
 PLAIN void family(void)
 {
 	pid_t child = fork();
@@ -158,5 +168,40 @@ PLAIN void exit_in_handler(void)
 	regions("busy", FOR_EVER);
 }
 
+static volatile bool allocating;
+
+PLAIN void mark(int signal)
+{
+	lttng_perf_region_tag((uint64_t)signal);
+	handled = 1;
+}
+
+PLAIN void *allocate(void *unused)
+{
+	for (; !handled; allocating = true) {
+		void *volatile block = malloc(5000);
+
+		free(block);
+	}
+	return unused;
+}
+
+/* Each thread's first event is a signal handler's, which has most likely interrupted malloc. */
+PLAIN void first_event_in_handler(void)
+{
+	on_signal(SIGUSR1, mark, 0);
+	for (int i = 0; i < 30; i++) {
+		pthread_t thread;
+
+		handled = allocating = false;
+		thread = start_thread(allocate, NULL);
+		while (!allocating)
+			usleep(100);
+		pthread_kill(thread, SIGUSR1);
+		join(thread);
+	}
+}
+
 MAIN(SCENARIO(planted), SCENARIO(phases), SCENARIO(flood), SCENARIO(calls), SCENARIO(family),
-     SCENARIO(signals), SCENARIO(pool_across_fork), SCENARIO(exit_in_handler))
+     SCENARIO(signals), SCENARIO(pool_across_fork), SCENARIO(exit_in_handler), SCENARIO(faults),
+     SCENARIO(first_event_in_handler))

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/un.h>
+#include <threads.h>
 
 #include "scenario.h"
 
@@ -154,6 +155,58 @@ static NOINLINE void contended(void)
 		CHECK(!pthread_rwlock_wrlock(&rwlock) && !pthread_rwlock_unlock(&rwlock));
 		CHECK(!sem_post(&semaphore) && !sem_wait(&semaphore));
 	}
+}
+
+static mtx_t c11_mutex;
+static cnd_t c11_condition;
+
+static int c11_waiter(void *unused)
+{
+	(void)unused;
+	waiter = gettid();
+	enter_stage(1);
+	CHECK(mtx_timedlock(&c11_mutex, &(struct timespec){ 1 }) == thrd_timedout);
+	CHECK(mtx_lock(&c11_mutex) == thrd_success);
+	CHECK(cnd_timedwait(&c11_condition, &c11_mutex, &(struct timespec){ 1 }) == thrd_timedout);
+	return -7;
+}
+
+static void c11_threads(void)
+{
+	thrd_t thread;
+	int result;
+
+	mtx_init(&c11_mutex, mtx_timed);
+	cnd_init(&c11_condition);
+	CHECK(mtx_lock(&c11_mutex) == thrd_success);
+	CHECK(thrd_create(&thread, c11_waiter, NULL) == thrd_success);
+	while (!__atomic_load_n(&stage, __ATOMIC_ACQUIRE))
+		sched_yield();
+	await_waiter(1);
+	CHECK(!thrd_sleep(&(struct timespec){ .tv_nsec = 1000 }, NULL));
+	mtx_unlock(&c11_mutex);
+	CHECK(thrd_join(thread, &result) == thrd_success && result == -7);
+}
+
+static void on_tick(union sigval unused)
+{
+	(void)unused;
+	sem_post(&semaphore);
+}
+
+/* glibc's timer thread calls malloc, with a signal blocked that programs cannot name. */
+static void timer_threads(void)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD, .sigev_notify_function = on_tick };
+	timer_t timer;
+
+	sem_init(&semaphore, 0, 0);
+	CHECK(!timer_create(CLOCK_MONOTONIC, &event, &timer));
+	CHECK(!timer_settime(timer, 0, &(struct itimerspec){ { 0, 2000000 }, { 0, 2000000 } },
+			     NULL));
+	for (int i = 0; i < 20; i++)
+		CHECK(!sem_wait(&semaphore));
+	timer_delete(timer);
 }
 
 static void make_mutex(pthread_mutex_t *made, int type, int robustness)
@@ -419,4 +472,5 @@ static void small_stacks(void)
 
 MAIN(SCENARIO(one_of_each), SCENARIO(contended), SCENARIO(mutex_kinds), SCENARIO(old_condition),
      SCENARIO(errno_and_signals), SCENARIO(cancellation), SCENARIO(interrupted_read),
-     SCENARIO(jumps_from_handler), SCENARIO(small_stacks))
+     SCENARIO(jumps_from_handler), SCENARIO(small_stacks), SCENARIO(c11_threads),
+     SCENARIO(timer_threads))
