@@ -254,6 +254,14 @@ INLINE void end_call(struct replay *replay, const struct event *event, uint64_t 
 		stack_end(&replay->stack, subject_of(replay, event));
 }
 
+static void begin_region(struct replay *replay, const struct event *event)
+{
+	/* In a loop it is the same name as last time, and comparing is cheaper than hashing. */
+	if (!replay->last_region || strcmp(replay->last_region->name, event->text) != 0)
+		replay->last_region = subject_of(replay, event);
+	begin_span(replay, event, REGION_IDENTITY(replay->last_region), event->numbers[0]);
+}
+
 static void end_region(struct replay *replay, const struct event *event)
 {
 	const struct subject *top = replay->stack.top_span->key.subject;
@@ -400,8 +408,7 @@ void replay_event(struct replay *replay, const struct event *event, const struct
 	else if (event->id == EVENT_CALL_EXIT)
 		end_call(replay, event, CALL_IDENTITY(event->numbers[0]));
 	else if (event->id == EVENT_REGION_BEGIN)
-		begin_span(replay, event, REGION_IDENTITY(subject_of(replay, event)),
-			   event->numbers[0]);
+		begin_region(replay, event);
 	else if (event->id == EVENT_REGION_END)
 		end_region(replay, event);
 	else

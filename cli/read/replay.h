@@ -47,6 +47,7 @@ struct replay {
 	struct span_stack stack;
 	GArray *objects;
 	struct sample_cursor samples;
+	const struct subject *last_region; /* to have begun */
 
 	uint64_t time;
 	uint64_t values[COLUMNS_MAX];

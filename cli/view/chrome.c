@@ -1,16 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "view/chrome.h"
 
-#include <inttypes.h>
-
 #include "profile/measure.h"
 #include "view/json_parts.h"
 
 /* A counter's track gets a point at most this often. */
 #define TRACK_INTERVAL (100 * MICROSECOND)
 #define PIDS_ON_A_HOST (1 << 22)
-#define MICROSECONDS "%" PRIu64 ".%03u"
-#define IN_MICROSECONDS(time) (time) / 1000, (unsigned int)((time) % 1000)
 
 /* As a JSON string. The text must live as long as the export. */
 static const char *quoted(const struct chrome_export *export, const char *text)
@@ -27,8 +23,48 @@ static const char *quoted(const struct chrome_export *export, const char *text)
 	return known;
 }
 
+/* There are millions of events, and fprintf() would take most of the time. */
+INLINE void put(const struct chrome_export *export, const char *text)
+{
+	fwrite_unlocked(text, 1, strlen(text), export->out);
+}
+
+/* The number is given times 10 to the power of decimals. */
+INLINE void put_fixed(const struct chrome_export *export, const char *before, uint64_t number,
+		      int decimals)
+{
+	char digits[24], *first = digits + sizeof(digits);
+
+	*--first = '\0';
+	do {
+		*--first = (char)('0' + number % 10);
+		number /= 10;
+		if (!--decimals)
+			*--first = '.';
+	} while (number || decimals >= 0);
+	put(export, before);
+	put(export, first);
+}
+
+static void put_number(const struct chrome_export *export, const char *before, uint64_t number)
+{
+	put_fixed(export, before, number, 0);
+}
+
+static void put_microseconds(const struct chrome_export *export, const char *before,
+			     uint64_t nanoseconds)
+{
+	put_fixed(export, before, nanoseconds, 3);
+}
+
+static void put_string(const struct chrome_export *export, const char *before, const char *text)
+{
+	put(export, before);
+	put(export, quoted(export, text));
+}
+
 /* Leaves the event open, after its ids. */
-static void begin_event(struct chrome_export *export, char phase,
+static void begin_event(struct chrome_export *export, const char *phase,
 			const struct profile_thread *thread)
 {
 	guint host = GPOINTER_TO_UINT(g_hash_table_lookup(export->hosts, thread->process->host));
@@ -38,9 +74,36 @@ static void begin_event(struct chrome_export *export, char phase,
 		g_hash_table_insert(export->hosts, (void *)thread->process->host,
 				    GUINT_TO_POINTER(host = g_hash_table_size(export->hosts) + 1));
 	base = (uint64_t)(host - 1) * PIDS_ON_A_HOST;
-	fprintf(export->out, "%s\n{\"ph\":\"%c\",\"pid\":%" PRIu64 ",\"tid\":%" PRIu64,
-		export->written++ ? "," : "", phase, base + (uint32_t)thread->process->pid,
-		base + (uint32_t)thread->tid);
+	put(export, export->written++ ? ",\n{\"ph\":\"" : "\n{\"ph\":\"");
+	put(export, phase);
+	put_number(export, "\",\"pid\":", base + (uint32_t)thread->process->pid);
+	put_number(export, ",\"tid\":", base + (uint32_t)thread->tid);
+}
+
+static void put_arguments(const struct chrome_export *export, const struct span_stack *stack,
+			  const struct frame *frame, bool finished)
+{
+	uint64_t gaps = frame_gaps(stack, frame);
+	const char *separator = "";
+
+	for (unsigned int column = WALL + 1; column < stack->profile->columns; column++) {
+		put_string(export, separator, stack->profile->counters[column].name);
+		if (gaps & COLUMN_BIT(column))
+			put(export, ":null");
+		else
+			put_number(export, ":",
+				   excess_u64(stack->thread->totals[column], frame->base[column]));
+		separator = ",";
+	}
+	if (frame->flags & IS_TAGGED) {
+		put(export, separator);
+		put_number(export, "\"tag\":", frame->tag);
+		separator = ",";
+	}
+	if (!finished) {
+		put(export, separator);
+		put(export, "\"unfinished\":true");
+	}
 }
 
 static void write_span(struct observer *observer, const struct span_stack *stack,
@@ -48,35 +111,20 @@ static void write_span(struct observer *observer, const struct span_stack *stack
 {
 	struct chrome_export *export = (struct chrome_export *)observer;
 	struct subject *subject = frame->span->key.subject;
-	const char *separator = "";
 
 	if (stack->now < export->from || frame->real_start > export->to)
 		return;
 	if (!subject->name)
 		export->name_function(stack->profile, subject, export->argument);
-	begin_event(export, 'X', stack->thread);
-	fprintf(export->out,
-		",\"cat\":\"%s\",\"name\":%s,\"ts\":" MICROSECONDS ",\"dur\":" MICROSECONDS
-		",\"args\":{",
-		span_kind_name(subject->kind), quoted(export, subject->name),
-		IN_MICROSECONDS(frame->real_start),
-		IN_MICROSECONDS(stack->now - frame->real_start));
-	for (unsigned int column = WALL + 1; column < stack->profile->columns;
-	     column++, separator = ",") {
-		fprintf(export->out, "%s%s:", separator,
-			quoted(export, stack->profile->counters[column].name));
-		if (frame_gaps(stack, frame) & COLUMN_BIT(column))
-			fputs("null", export->out);
-		else
-			fprintf(export->out, "%" PRIu64,
-				excess_u64(stack->thread->totals[column], frame->base[column]));
-	}
-	if (frame->flags & IS_TAGGED)
-		fprintf(export->out, "%s\"tag\":%" PRIu64, separator, frame->tag);
-	if (!finished)
-		fprintf(export->out, "%s\"unfinished\":true",
-			frame->flags & IS_TAGGED ? "," : separator);
-	fputs("}}", export->out);
+	begin_event(export, "X", stack->thread);
+	put(export, ",\"cat\":\"");
+	put(export, span_kind_name(subject->kind));
+	put_string(export, "\",\"name\":", subject->name);
+	put_microseconds(export, ",\"ts\":", frame->real_start);
+	put_microseconds(export, ",\"dur\":", stack->now - frame->real_start);
+	put(export, ",\"args\":{");
+	put_arguments(export, stack, frame, finished);
+	put(export, "}}");
 }
 
 static void write_tracks(struct observer *observer, const struct span_stack *stack, uint64_t from)
@@ -97,13 +145,22 @@ static void write_tracks(struct observer *observer, const struct span_stack *sta
 		    (!is_first && total == export->tracks[column]))
 			continue;
 		export->tracks[column] = total;
-		begin_event(export, 'C', stack->thread);
-		fprintf(export->out,
-			",\"name\":%s,\"id\":\"%d\",\"ts\":" MICROSECONDS
-			",\"args\":{\"total\":%" PRIu64 "}}",
-			quoted(export, stack->profile->counters[column].name), stack->thread->tid,
-			IN_MICROSECONDS(stack->now), total);
+		begin_event(export, "C", stack->thread);
+		put_string(export, ",\"name\":", stack->profile->counters[column].name);
+		put_number(export, ",\"id\":\"", (uint32_t)stack->thread->tid);
+		put_microseconds(export, "\",\"ts\":", stack->now);
+		put_number(export, ",\"args\":{\"total\":", total);
+		put(export, "}}");
 	}
+}
+
+static void write_name(struct chrome_export *export, const struct profile_thread *thread,
+		       const char *what, const char *name)
+{
+	begin_event(export, "M", thread);
+	put_string(export, ",\"name\":", what);
+	put_string(export, ",\"args\":{\"name\":", name);
+	put(export, "}}");
 }
 
 void chrome_start(struct chrome_export *export, struct profile *profile)
@@ -122,14 +179,9 @@ void chrome_finish(struct chrome_export *export, const struct profile *profile)
 	for (guint i = 0; i < profile->threads->len; i++) {
 		const struct profile_thread *thread = profile->threads->pdata[i];
 
-		begin_event(export, 'M', thread);
-		fprintf(export->out, ",\"name\":\"thread_name\",\"args\":{\"name\":%s}}",
-			quoted(export, thread->name));
-		if (!g_hash_table_add(named, (void *)thread->process))
-			continue;
-		begin_event(export, 'M', thread);
-		fprintf(export->out, ",\"name\":\"process_name\",\"args\":{\"name\":%s}}",
-			quoted(export, thread->process->program));
+		write_name(export, thread, "thread_name", thread->name);
+		if (g_hash_table_add(named, (void *)thread->process))
+			write_name(export, thread, "process_name", thread->process->program);
 	}
 	fputs("\n]}\n", export->out);
 	g_hash_table_unref(export->quoted);
