@@ -98,7 +98,7 @@ void cost_log_add(struct cost_log *log, struct profile *profile,
 		log->totals[i] += more.costs[i];
 	}
 	more.longest = more.costs[COST_WALL];
-	if (unlikely(more.costs[COST_FAULTS] >= FAULTS_TO_JUDGE_BY))
+	if (unlikely(more.costs[COST_FAULTS] >= FAULTS_TO_JUDGE_BY) && more.costs[COST_CPU])
 		histogram_add(&profile->instances->fault_costs,
 			      more.costs[COST_CPU] / more.costs[COST_FAULTS]);
 	if (entry) {
@@ -260,7 +260,8 @@ void instances_join_pieces(struct profile *profile)
 		       !compare_works(whole, pieces->pdata[i]) &&
 		       !(((const struct instance *)pieces->pdata[i])->flags & IS_FIRST_PIECE))
 			add_piece(profile, whole, pieces->pdata[i++]);
-		if (!(whole->flags & IS_FIRST_PIECE && whole->flags & IS_LAST_PIECE)) {
+		if (!(whole->flags & IS_FIRST_PIECE && whole->flags & IS_LAST_PIECE) ||
+		    whole->flags & IS_CUT_OFF) {
 			whole->span->unfinished++;
 			continue;
 		}

@@ -29,7 +29,8 @@ enum instance_flag {
 	IS_TAGGED = 1,
 	IS_PIECE = 2, /* of work that moves between threads */
 	IS_FIRST_PIECE = 4,
-	IS_LAST_PIECE = 8
+	IS_LAST_PIECE = 8,
+	IS_CUT_OFF = 16 /* a piece whose end is not in the trace */
 };
 
 struct instance {

@@ -281,15 +281,17 @@ void stack_label(struct span_stack *stack, uint64_t tag, unsigned int flags)
 	}
 }
 
-static void finish_region(struct span_stack *stack, const struct frame *frame, uint64_t duration)
+/* The index of the region's first entry in the log. */
+static guint first_entry(const struct span_stack *stack, const struct frame *frame)
+{
+	return MIN(frame->log_start - 1, stack->log.entries->len);
+}
+
+static void offer_instance(struct span_stack *stack, const struct frame *frame)
 {
 	struct instance *instance = stack->instance;
 	const GArray *entries = stack->log.entries;
-	guint start = MIN(frame->log_start - 1, entries->len);
-	const struct frame *below =
-		(const void *)frame == stack->frames->data
-			? NULL
-			: (const void *)((const char *)frame - stack->frame_size);
+	guint start = first_entry(stack, frame);
 
 	*instance = (struct instance){ frame->span,
 				       stack->thread,
@@ -303,10 +305,20 @@ static void finish_region(struct span_stack *stack, const struct frame *frame, u
 	for (unsigned int column = 0; column < stack->profile->columns; column++)
 		instance->amounts[column] =
 			excess_u64(stack->thread->totals[column], frame->base[column]);
-	instance->amounts[WALL] = duration;
+	instance->amounts[WALL] = stack->thread->totals[WALL] - frame->began_at;
 	instances_offer(stack->profile, instance);
+}
+
+static void finish_region(struct span_stack *stack, const struct frame *frame)
+{
+	const struct frame *below =
+		(const void *)frame == stack->frames->data
+			? NULL
+			: (const void *)((const char *)frame - stack->frame_size);
+
+	offer_instance(stack, frame);
 	if (below && below->log_start)
-		cost_log_merge(&stack->log, below->log_start - 1, start);
+		cost_log_merge(&stack->log, below->log_start - 1, first_entry(stack, frame));
 }
 
 /* Between half of BATCHES_MAX and all of it, however many calls there are. */
@@ -350,7 +362,7 @@ INLINE void finish(struct span_stack *stack, struct frame *frame)
 	g_free(frame->mark);
 	observe(stack, frame, true);
 	if (span->key.subject->kind == KIND_REGION)
-		finish_region(stack, frame, duration);
+		finish_region(stack, frame);
 	span->unfinished--;
 	if (unlikely(frame->flags & IS_PIECE)) { /* it is counted with the rest of its work */
 		span->slowest_caller = frame->caller;
@@ -446,6 +458,12 @@ void stack_leave_unfinished(struct span_stack *stack)
 
 		charge_total(stack, frame, NULL);
 		observe(stack, frame, false);
+		/* Work counts once, when its pieces are joined. */
+		if (frame->flags & IS_PIECE) {
+			frame->flags |= IS_CUT_OFF;
+			offer_instance(stack, frame);
+			frame->span->unfinished--;
+		}
 		g_free(frame->mark);
 		if (!frame->span->count)
 			frame->span->slowest_caller = frame->caller;

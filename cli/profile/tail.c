@@ -15,7 +15,8 @@ struct analysis {
 	const int *columns;
 	struct tail *tail;
 	uint64_t median_off_cpu, median_blocked;
-	GHashTable *usual_inner; /* by subject: the mean inner_cost of the middle instances */
+	GHashTable *usual_inner; /* by subject: the inner_cost of the middle instances together */
+	guint usual_count; /* of those */
 };
 
 static int compare_numbers(const void *first, const void *second)
@@ -37,17 +38,30 @@ static uint64_t amount_in(const struct instance *instance, int column)
 	return column < 0 ? 0 : instance->amounts[column];
 }
 
-/* Of one column less two others, any of which may be NO_COLUMN. */
-static uint64_t median_of(const GPtrArray *instances, int column, int less, int also_less)
+static uint64_t bit_of(int column)
+{
+	return column < 0 ? 0 : COLUMN_BIT(column);
+}
+
+/* Of one column less two others, which may be NO_COLUMN; where all three were measured. */
+static struct amount median_of(const GPtrArray *instances, int column, int less, int also_less)
 {
 	g_autofree uint64_t *values = g_new(uint64_t, instances->len);
+	uint64_t needed = bit_of(column) | bit_of(less) | bit_of(also_less);
+	guint count = 0;
 
-	for (guint i = 0; i < instances->len; i++)
-		values[i] = excess_u64(amount_in(instances->pdata[i], column),
-				       amount_in(instances->pdata[i], less) +
-					       amount_in(instances->pdata[i], also_less));
-	qsort(values, instances->len, sizeof(*values), compare_numbers);
-	return values[(instances->len - 1) / 2];
+	for (guint i = 0; i < instances->len; i++) {
+		const struct instance *instance = instances->pdata[i];
+
+		if (!(instance->gaps & needed))
+			values[count++] = excess_u64(amount_in(instance, column),
+						     amount_in(instance, less) +
+							     amount_in(instance, also_less));
+	}
+	if (!count)
+		return (struct amount){ 0 };
+	qsort(values, count, sizeof(*values), compare_numbers);
+	return (struct amount){ values[(count - 1) / 2], AMOUNT_KNOWN };
 }
 
 static const void *subject_in(const struct inner_cost *inner)
@@ -55,18 +69,30 @@ static const void *subject_in(const struct inner_cost *inner)
 	return inner->span ? inner->span->key.subject : NULL;
 }
 
-static void find_usual(struct analysis *analysis)
+static void find_medians(struct analysis *analysis)
+{
+	struct tail *tail = analysis->tail;
+	const GPtrArray *typical = tail->region->typical;
+	const int *columns = analysis->columns;
+
+	for (unsigned int column = 0; column < analysis->profile->columns; column++) {
+		struct amount median = median_of(typical, (int)column, NO_COLUMN, NO_COLUMN);
+
+		tail->medians[column] = median.value;
+		tail->without_median |= median.state ? 0 : COLUMN_BIT(column);
+	}
+	analysis->median_off_cpu = median_of(typical, WALL, columns[COST_CPU], NO_COLUMN).value;
+	analysis->median_blocked =
+		median_of(typical, WALL, columns[COST_CPU], columns[COST_PREEMPTED]).value;
+}
+
+static void find_usual_inner(struct analysis *analysis)
 {
 	GPtrArray *typical = analysis->tail->region->typical;
 	guint first = (typical->len + 2) / 4, end = typical->len - typical->len / 4;
 
-	for (unsigned int column = 0; column < analysis->profile->columns; column++)
-		analysis->tail->medians[column] =
-			median_of(typical, (int)column, NO_COLUMN, NO_COLUMN);
-	analysis->median_off_cpu = median_of(typical, WALL, analysis->columns[COST_CPU], NO_COLUMN);
-	analysis->median_blocked = median_of(typical, WALL, analysis->columns[COST_CPU],
-					     analysis->columns[COST_PREEMPTED]);
 	g_ptr_array_sort(typical, compare_slowness);
+	analysis->usual_count = end - first;
 	for (guint i = first; i < end; i++) {
 		const struct instance *instance = typical->pdata[i];
 
@@ -76,8 +102,7 @@ static void find_usual(struct analysis *analysis)
 					  TUPLE(subject_in(&instance->inner[j])), sizeof(*usual));
 
 			for (size_t cost = 0; cost < COSTS; cost++)
-				usual->costs[cost] +=
-					instance->inner[j].costs[cost] / (end - first);
+				usual->costs[cost] += instance->inner[j].costs[cost];
 		}
 	}
 }
@@ -87,36 +112,38 @@ static struct amount excess_in(const struct analysis *analysis, const struct ins
 {
 	int column = analysis->columns[cost];
 
-	if (column < 0 || instance->gaps & COLUMN_BIT(column))
+	if (column < 0 || (instance->gaps | analysis->tail->without_median) & COLUMN_BIT(column))
 		return (struct amount){ 0 };
 	return (struct amount){
 		excess_u64(instance->amounts[column], analysis->tail->medians[column]), AMOUNT_KNOWN
 	};
 }
 
-static int64_t cost_for(const struct inner_cost *inner, enum cause cause)
+static double cost_for(const struct inner_cost *inner, enum cause cause)
 {
-	const uint64_t *costs = inner->costs;
+	static const enum cost costs[] = { [CAUSE_PREEMPTED] = COST_PREEMPTED,
+					   [CAUSE_FAULTS] = COST_FAULTS,
+					   [CAUSE_CPU] = COST_CPU,
+					   [CAUSE_UNKNOWN] = COST_WALL };
 
-	return (int64_t)(cause == CAUSE_BLOCKED
-				 ? costs[COST_WALL] - costs[COST_CPU] - costs[COST_PREEMPTED]
-			 : cause == CAUSE_PREEMPTED ? costs[COST_PREEMPTED]
-			 : cause == CAUSE_FAULTS    ? costs[COST_FAULTS]
-			 : cause == CAUSE_CPU	    ? costs[COST_CPU]
-						    : costs[COST_WALL]);
+	if (cause == CAUSE_BLOCKED)
+		return (double)inner->costs[COST_WALL] - (double)inner->costs[COST_CPU] -
+		       (double)inner->costs[COST_PREEMPTED];
+	return (double)inner->costs[costs[cause]];
 }
 
 static const struct inner_cost *find_culprit(const struct analysis *analysis,
 					     const struct instance *instance, enum cause cause)
 {
 	const struct inner_cost *culprit = NULL;
-	int64_t most = 0;
+	double most = 0;
 
 	for (guint i = 0; i < instance->inner_count; i++) {
 		const struct inner_cost *inner = &instance->inner[i];
 		const struct inner_cost *usual =
 			g_hash_table_lookup(analysis->usual_inner, TUPLE(subject_in(inner)));
-		int64_t excess = cost_for(inner, cause) - (usual ? cost_for(usual, cause) : 0);
+		double excess = cost_for(inner, cause) -
+				(usual ? cost_for(usual, cause) / analysis->usual_count : 0);
 
 		if (excess > most) {
 			most = excess;
@@ -341,7 +368,8 @@ static struct tail *tail_of(const struct profile *profile, const struct region_i
 	tail->fault_cost =
 		fault_costs->count ? histogram_percentile(fault_costs, 50) : FAULT_COST_USUAL;
 	tail->fault_cost = CLAMP(tail->fault_cost, FAULT_COST_MIN, FAULT_COST_MAX);
-	find_usual(&analysis);
+	find_medians(&analysis);
+	find_usual_inner(&analysis);
 	g_ptr_array_sort(region->slowest, compare_slowness);
 	for (guint i = 0; i < MIN(wanted, region->slowest->len); i++) {
 		const struct instance *instance = region->slowest->pdata[i];

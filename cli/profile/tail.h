@@ -41,6 +41,7 @@ struct outlier_group {
 struct tail {
 	const struct region_instances *region;
 	uint64_t medians[COLUMNS_MAX];
+	uint64_t without_median; /* COLUMN_BITs of what no typical instance has measured */
 	uint64_t excess;
 	struct amount split[CAUSE_UNKNOWN];
 	uint64_t fault_cost;

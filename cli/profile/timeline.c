@@ -11,7 +11,7 @@ static void widen(struct timeline *timeline)
 
 	for (guint slot = 0; slot < timeline->used; slot++) {
 		for (size_t state = 0; state < STATE_COUNT; state++) {
-			float amount = timeline->slots[slot][state];
+			double amount = timeline->slots[slot][state];
 
 			timeline->slots[slot][state] = 0;
 			timeline->slots[(slot + shift) / 2][state] += amount;
@@ -28,7 +28,9 @@ static void choose_timeline(struct timelines *timelines, const struct span_stack
 	timelines->timeline = g_hash_table_lookup(timelines->by_thread, stack->thread);
 	timelines->cpu_column = profile_column(stack->profile, "task-clock");
 	timelines->preempted_column = profile_column(stack->profile, "preempted-time");
+	/* A summary's totals come without their times, so they cannot be placed. */
 	if (timelines->timeline || timelines->cpu_column < 0 ||
+	    !strcmp(stack->profile->mode, mode_names[MODE_SUMMARY]) ||
 	    stack->silent & COLUMN_BIT(timelines->cpu_column) ||
 	    g_hash_table_size(timelines->by_thread) == THREADS_MAX)
 		return;
@@ -43,7 +45,7 @@ static void add_stretch(struct observer *observer, const struct span_stack *stac
 {
 	struct timelines *timelines = (struct timelines *)observer;
 	const uint64_t *totals = stack->thread->totals;
-	float gains[STATE_COUNT], length = (float)(stack->now - from);
+	double gains[STATE_COUNT], length = (double)(stack->now - from);
 	struct timeline *timeline;
 	uint64_t now[STATE_COUNT];
 
@@ -57,18 +59,19 @@ static void add_stretch(struct observer *observer, const struct span_stack *stac
 		timelines->preempted_column < 0 ? 0 : totals[timelines->preempted_column];
 	now[STATE_BLOCKED] = excess_u64(totals[WALL], now[STATE_RUNNING] + now[STATE_PREEMPTED]);
 	for (size_t state = 0; state < STATE_COUNT; state++) {
-		gains[state] = (float)excess_u64(now[state], timeline->totals[state]);
+		gains[state] = (double)excess_u64(now[state], timeline->totals[state]);
 		timeline->totals[state] = MAX(now[state], timeline->totals[state]);
 	}
 	while ((stack->now >> timeline->width_bits) - timeline->first >= TIMELINE_SLOTS)
 		widen(timeline);
 	for (uint64_t at = from, next; at < stack->now; at = next) {
 		guint slot = (guint)((at >> timeline->width_bits) - timeline->first);
+		double share;
 
 		next = MIN(stack->now, ((at >> timeline->width_bits) + 1) << timeline->width_bits);
+		share = (double)(next - at) / length;
 		for (size_t state = 0; state < STATE_COUNT; state++)
-			timeline->slots[slot][state] +=
-				gains[state] * ((float)(next - at) / length);
+			timeline->slots[slot][state] += gains[state] * share;
 		timeline->used = MAX(timeline->used, slot + 1);
 	}
 }

@@ -19,7 +19,8 @@ struct timeline {
 	uint64_t first; /* the first slot's start, in slots */
 	uint64_t totals[STATE_COUNT]; /* the thread's, as far as they are entered */
 	guint used;
-	float slots[TIMELINE_SLOTS][STATE_COUNT];
+	double slots[TIMELINE_SLOTS]
+		    [STATE_COUNT]; /* a float would drop short stretches of a long run */
 };
 
 struct timelines {

@@ -68,6 +68,7 @@ static void add_counters(GString *text, const struct profile *profile, const str
 			 const struct outlier_group *group)
 {
 	g_autoptr(GArray) ratios = profile_ratios(profile);
+	uint64_t gaps = group->gaps | tail->without_median;
 
 	for (unsigned int column = WALL + 1; column < profile->columns; column++) {
 		const struct profile_counter *counter = &profile->counters[column];
@@ -75,7 +76,7 @@ static void add_counters(GString *text, const struct profile *profile, const str
 		g_autofree char *slow = format_count(mean),
 				*usual = format_count(tail->medians[column]);
 
-		if (!counter->is_time && !(group->gaps & COLUMN_BIT(column)) &&
+		if (!counter->is_time && !(gaps & COLUMN_BIT(column)) &&
 		    mean > 2 * tail->medians[column] + 1)
 			g_string_append_printf(text, "; %s %s, usually %s", slow, counter->name,
 					       usual);
@@ -84,8 +85,7 @@ static void add_counters(GString *text, const struct profile *profile, const str
 		const struct ratio *ratio = &g_array_index(ratios, struct ratio, i);
 
 		if (group->sums[ratio->denominator] && tail->medians[ratio->denominator] &&
-		    !(group->gaps &
-		      (COLUMN_BIT(ratio->numerator) | COLUMN_BIT(ratio->denominator))))
+		    !(gaps & (COLUMN_BIT(ratio->numerator) | COLUMN_BIT(ratio->denominator))))
 			g_string_append_printf(
 				text, "; %s %.2f, usually %.2f", ratio->name,
 				ratio->scale * (double)group->sums[ratio->numerator] /
@@ -192,11 +192,10 @@ void print_heavy_tail(const struct profile *profile, const struct screen *screen
 
 static void put_split(json_object *object, const struct amount *split)
 {
-	static const char *const keys[] = { "blocked", "preempted", "page-faults", "cpu" };
 	json_object *parts = json_put(object, "excess_split_ns", json_object_new_object());
 
 	for (size_t cause = 0; cause < CAUSE_UNKNOWN; cause++)
-		json_put(parts, keys[cause], json_amount(split[cause]));
+		json_put(parts, cause_names[cause], json_amount(split[cause]));
 }
 
 static void put_caller(json_object *object, const struct code_frame *caller)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "profile/measure.h"
+#include "profile/tail.h"
+#include "profile/timeline.h"
 #include "read/replay.h"
 #include "unit.h"
 
@@ -51,17 +53,26 @@ static void play(enum event_id id, const char *name, uint64_t number, struct sam
 	replay_event(replay, &(struct event){ id, { number }, name }, &sample);
 }
 
-static struct amounts totals_of(const char *name)
+static void end_thread(void)
 {
 	if (replay) {
 		stack_set_aside(&replay->stack);
 		g_clear_pointer(&replay, replay_end);
 	}
-	return amounts_of_total(
-		profile,
-		profile_span(profile, &(struct span_key){ .subject = profile_subject(
-								  profile, KIND_REGION, name,
-								  (struct code_place){ 0 }) }));
+}
+
+static struct span *region_row(const char *name)
+{
+	struct span_key key = { profile_subject(profile, KIND_REGION, name,
+						(struct code_place){ 0 }) };
+
+	end_thread();
+	return profile_span(profile, &key);
+}
+
+static struct amounts totals_of(const char *name)
+{
+	return amounts_of_total(profile, region_row(name));
 }
 
 START_TEST(the_tracers_work_and_breaks_stay_out_of_the_totals)
@@ -131,10 +142,109 @@ START_TEST(ratios_follow_from_the_counters_present)
 }
 END_TEST
 
+/* The counters are task-clock and page-faults, and a fault takes a microsecond. */
+static void play_faults(const char *name, uint64_t faults, struct sample *now)
+{
+	play(EVENT_REGION_BEGIN, name, 0, *now);
+	now->time = now->values[0] += faults * MICROSECOND;
+	now->values[1] += faults;
+	play(EVENT_REGION_END, name, 0, *now);
+}
+
+static const struct tail *tail_named(const char *region)
+{
+	static GPtrArray *tails;
+
+	end_thread();
+	tails = tails_of(profile, 0.1);
+	for (guint i = 0; i < tails->len; i++)
+		if (!strcmp(((struct tail *)tails->pdata[i])->region->subject->name, region))
+			return tails->pdata[i];
+	ck_abort_msg("%s has no tail", region);
+	return NULL;
+}
+
+START_TEST(the_culprit_is_what_grew_and_not_what_is_always_large)
+{
+	struct sample now = { 0 };
+	const struct outlier *outlier;
+
+	begin_thread((const char *[]){ "task-clock", "page-faults", NULL }, &now);
+	for (int i = 0; i < 300; i++) {
+		play(EVENT_REGION_BEGIN, "request", 0, now);
+		play_faults("steady", 100, &now);
+		play_faults("varying", i == 150 ? 60 : 0, &now);
+		play(EVENT_REGION_END, "request", 0, now);
+	}
+	outlier = &g_array_index(tail_named("request")->outliers, struct outlier, 0);
+	ck_assert_int_eq(outlier->cause, CAUSE_FAULTS);
+	ck_assert_str_eq(outlier->culprit->span->key.subject->name, "varying");
+}
+END_TEST
+
+START_TEST(medians_leave_out_what_was_not_measured)
+{
+	struct sample now = { 0, { 0, NOT_MEASURED } };
+
+	begin_thread((const char *[]){ "task-clock", "page-faults", NULL }, &now);
+	for (int i = 0; i < 60; i++) {
+		play(EVENT_REGION_BEGIN, "request", 0, now);
+		now.time = now.values[0] += 10 * MICROSECOND;
+		play(EVENT_REGION_END, "request", 0, now);
+	}
+	now.values[1] = 0;
+	for (int i = 0; i < 40; i++)
+		play_faults("request", i == 20 ? 50 : 10, &now);
+	ck_assert_uint_eq(tail_named("request")->medians[2], 10);
+}
+END_TEST
+
+START_TEST(work_that_is_cut_off_counts_once)
+{
+	begin_thread((const char *[]){ NULL }, &(struct sample){ 0 });
+	play(EVENT_REGION_BEGIN, "job", 0, (struct sample){ 10 });
+	replay_event(replay, &(struct event){ EVENT_WORK, { 7, WORK_BEGINS } },
+		     &(struct sample){ 10 });
+	play(EVENT_REGION_END, "job", 0, (struct sample){ 20 });
+	play(EVENT_REGION_BEGIN, "job", 0, (struct sample){ 30 });
+	replay_event(replay, &(struct event){ EVENT_WORK, { 7, WORK_CONTINUES } },
+		     &(struct sample){ 30 });
+	end_thread();
+	instances_join_pieces(profile);
+	ck_assert_uint_eq(region_row("job")->count, 0);
+	ck_assert_uint_eq(region_row("job")->unfinished, 1);
+}
+END_TEST
+
+START_TEST(short_stretches_count_in_a_long_timeline)
+{
+	struct sample now = { 0 };
+	struct timelines timelines;
+	const struct timeline *timeline;
+	double running = 0;
+
+	begin_thread((const char *[]){ "task-clock", NULL }, &now);
+	timelines_start(&timelines, profile);
+	now.time = now.values[0] = 3600 * SECOND;
+	for (int i = 0; i <= 1000; i++) {
+		play(EVENT_REGION_TAG, NULL, 0, now);
+		now.time = now.values[0] += 10;
+	}
+	timeline = g_hash_table_lookup(timelines.by_thread, replay->thread);
+	for (guint slot = 0; slot < timeline->used; slot++)
+		running += timeline->slots[slot][STATE_RUNNING];
+	ck_assert_double_eq_tol(running, 3600e9 + 10000, 10);
+}
+END_TEST
+
 void add_profile_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, percentiles_are_within_a_hundredth, 0, 6);
 	tcase_add_test(tests, the_tracers_work_and_breaks_stay_out_of_the_totals);
 	tcase_add_test(tests, a_counter_that_waits_for_the_pmu_is_not_zero_meanwhile);
 	tcase_add_test(tests, ratios_follow_from_the_counters_present);
+	tcase_add_test(tests, the_culprit_is_what_grew_and_not_what_is_always_large);
+	tcase_add_test(tests, medians_leave_out_what_was_not_measured);
+	tcase_add_test(tests, work_that_is_cut_off_counts_once);
+	tcase_add_test(tests, short_stretches_count_in_a_long_timeline);
 }
