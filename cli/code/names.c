@@ -99,8 +99,7 @@ void profile_name_code(struct profile *profile)
 	for (guint i = 0; i < profile->spans->len; i++) {
 		struct span *span = profile->spans->pdata[i];
 		struct subject *subject = span->key.subject;
-		bool by_caller =
-			profile->grouping == BY_CALLER && subject->kind != KIND_UNATTRIBUTED;
+		bool by_caller = profile->grouping == BY_CALLER && !span_is_unattributed(span);
 
 		name_function(profile, subject, files);
 		if (by_caller || (subject->kind != KIND_FUNCTION && span->slowest_caller.offset))

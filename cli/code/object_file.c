@@ -134,7 +134,7 @@ static void add_frame(struct profile *profile, struct code_site *site, const cha
 			    demangled  ? demangled
 			    : function ? function
 				       : "?",
-			    source && line ? source : "", (unsigned int)line);
+			    source && line ? source : "", source ? (unsigned int)line : 0);
 }
 
 static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)

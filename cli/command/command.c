@@ -28,8 +28,7 @@ void complain_lines(const char *lines)
 			complain("%s", *line);
 }
 
-static void explain_unknown_flag(const char *command, const char *typed,
-				 const struct option *options)
+static void explain_long_flag(const char *typed, const struct option *options)
 {
 	g_autofree char *flag = g_strndup(typed, strcspn(typed, "="));
 	struct suggestion suggestion = suggestion_for(flag);
@@ -41,23 +40,26 @@ static void explain_unknown_flag(const char *command, const char *typed,
 	}
 	if (!suggestion.distance && strchr(typed, '='))
 		complain("%s takes no value", flag);
-	else if (g_str_has_prefix(flag, "--"))
-		complain("unknown flag '%s'; did you mean '%s'?", flag, suggestion.nearest);
 	else
-		complain("unknown flag '-%c'; see 'lttng-perf %s --help'", optopt, command);
+		complain("unknown flag '%s'; did you mean '%s'?", flag, suggestion.nearest);
 }
 
 int next_option(int argc, char **argv, const char *short_options, const struct option *options)
 {
-	int option;
+	int before = optind, option;
 
 	opterr = 0;
 	option = getopt_long(argc, argv, short_options, options, NULL);
+	if (option != ':' && option != OPTION_BAD)
+		return option;
+	/* Within a cluster such as -xq, optind stays, and the word before it is an earlier flag. */
 	if (option == ':')
 		complain("%s needs a value; see 'lttng-perf %s --help'", argv[optind - 1], argv[0]);
-	else if (option == OPTION_BAD)
-		explain_unknown_flag(argv[0], argv[optind - 1], options);
-	return option == ':' ? OPTION_BAD : option;
+	else if (optind > before && g_str_has_prefix(argv[optind - 1], "--"))
+		explain_long_flag(argv[optind - 1], options);
+	else
+		complain("unknown flag '-%c'; see 'lttng-perf %s --help'", optopt, argv[0]);
+	return OPTION_BAD;
 }
 
 int choose_word(const char *flag, const char *word, const char *const *choices)

@@ -5,6 +5,11 @@
 #include "command/load.h"
 #include "counter/catalog.h"
 
+enum format {
+	FORMAT_TABLE,
+	FORMAT_JSON
+};
+
 struct gate {
 	char name[COUNTER_NAME_MAX + 1];
 	double percent;
@@ -26,43 +31,61 @@ static const char usage[] =
 	"  -n, --top N          spans in each list (default: 20; 0 for all)\n"
 	"  -h, --help           show this help\n";
 
+/* Where the first item ends. The commas between the slashes of pmu/a,b/ belong to a name. */
+static size_t item_length(const char *list)
+{
+	bool in_slashes = false;
+	size_t length = 0;
+
+	for (; list[length] && (in_slashes || list[length] != ','); length++)
+		in_slashes ^= list[length] == '/';
+	return length;
+}
+
+static bool parse_gate(char *item, struct gate *gate)
+{
+	char *sign = strrchr(item, '=');
+	struct counter_field field;
+	const char *name;
+
+	if (!sign || !parse_percent(sign + 1, &gate->percent))
+		return false;
+	*sign = '\0';
+	name = g_strstrip(item);
+	if (catalog_find(name, &field))
+		name = field.name;
+	else if (text_same_word(name, "time"))
+		name = "duration";
+	g_strlcpy(gate->name, name, sizeof(gate->name));
+	return true;
+}
+
 static bool parse_gates(const char *list, GArray *gates)
 {
-	g_auto(GStrv) items = g_strsplit(list, ",", -1);
-	guint before = gates->len;
+	const char *rest = list + strspn(list, TEXT_SPACES ",");
 
-	for (char **item = items; *item; item++) {
-		char *sign = strrchr(g_strstrip(*item), '=');
-		struct counter_field field;
+	do {
+		g_autofree char *item = g_strndup(rest, item_length(rest));
 		struct gate gate;
-		const char *name;
 
-		if (!**item)
-			continue;
-		if (!sign || !parse_percent(sign + 1, &gate.percent)) {
-			g_array_set_size(gates, before);
-			break;
+		rest += strlen(item);
+		rest += strspn(rest, TEXT_SPACES ",");
+		if (!parse_gate(item, &gate)) {
+			complain("--fail-above takes a list such as duration=20,page-faults=5, not "
+				 "'%s'",
+				 list);
+			return false;
 		}
-		*sign = '\0';
-		name = g_strstrip(*item);
-		g_strlcpy(gate.name,
-			  catalog_find(name, &field)	 ? field.name
-			  : text_same_word(name, "time") ? "duration"
-							 : name,
-			  sizeof(gate.name));
 		g_array_append_val(gates, gate);
-	}
-	if (gates->len == before)
-		complain("--fail-above takes a list such as duration=20,page-faults=5, not '%s'",
-			 list);
-	return gates->len > before;
+	} while (*rest);
+	return true;
 }
 
 /* A gate that cannot be checked must not pass. */
 static bool passes(const struct comparison *comparison, const struct gate *gate)
 {
 	const struct profile_counter *counters = (const void *)comparison->counters->data;
-	bool passed = true;
+	bool passed = true, checked = false;
 	guint index = 0;
 
 	while (index < comparison->counters->len &&
@@ -81,6 +104,7 @@ static bool passes(const struct comparison *comparison, const struct gate *gate)
 		if (!row->calls[0] || !row->calls[1] ||
 		    (row->is_whole_run && comparison->has_own_spans))
 			continue;
+		checked |= row->changes[index].known;
 		if (!row->changes[index].known) {
 			complain("%s: %s was not wholly measured, and is not checked", row->name,
 				 gate->name);
@@ -90,7 +114,9 @@ static bool passes(const struct comparison *comparison, const struct gate *gate)
 			passed = false;
 		}
 	}
-	return passed;
+	if (!checked)
+		complain("cannot check %s: no span has it measured in both runs", gate->name);
+	return passed && checked;
 }
 
 static int diff(const struct diff_request *request, char **folders)
@@ -109,7 +135,7 @@ static int diff(const struct diff_request *request, char **folders)
 	}
 	if (fine) {
 		comparison = compare_profiles(runs[0], runs[1]);
-		if (request->format)
+		if (request->format == FORMAT_JSON)
 			view_diff_json(&comparison, stdout);
 		else
 			view_diff_table(&comparison, stdout, request->top);

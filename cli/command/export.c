@@ -36,14 +36,11 @@ static const char usage[] =
 	"      --range FROM:TO  for chrome: a time since the trace began, such as 1.5s:2s\n"
 	"  -h, --help           show this help\n";
 
-static void explain_weights(const struct stack_set *set, const char *wanted)
+static void list_weights(const struct stack_set *set, GString *names)
 {
-	g_autoptr(GString) names = g_string_new("");
-
 	for (guint i = 0; i < set->metrics->len; i++)
-		g_string_append_printf(names, "%s%s", i ? ", " : "",
+		g_string_append_printf(names, "%s%s", names->len ? ", " : "",
 				       g_array_index(set->metrics, struct stack_metric, i).name);
-	complain("this trace has not measured '%s'; weigh by one of: %s", wanted, names->str);
 }
 
 /* A weight that only the spans have chooses the spans. Returns the metric, or -1. */
@@ -51,16 +48,21 @@ static int choose_stacks(const struct export_request *request, struct profile *p
 			 struct stack_set *set)
 {
 	g_autofree char *weight = request->weight ? g_strstrip(g_strdup(request->weight)) : NULL;
+	g_autoptr(GString) weights = g_string_new("");
 	int metric;
 
 	*set = stacks_of_samples(profile);
 	if (request->spans || !set->metrics->len || (weight && stack_set_find(set, weight) < 0)) {
+		if (!request->spans)
+			list_weights(set, weights);
 		stack_set_clear(set);
 		*set = stacks_of_spans(profile);
 	}
+	list_weights(set, weights);
 	metric = weight ? stack_set_find(set, weight) : (int)set->usual_metric;
 	if (metric < 0)
-		explain_weights(set, weight);
+		complain("this trace has not measured '%s'; weigh by one of: %s", weight,
+			 weights->str);
 	else if (g_array_index(set->metrics, struct stack_metric, metric).partial)
 		complain("%s was only partly measured, so these weights are lower bounds", weight);
 	return metric;

@@ -14,6 +14,7 @@
 #include "view/words.h"
 #include "command/sampling.h"
 
+#define SHELL_PLAIN G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-+,:@"
 #define FIRST_LONG_ONLY 256
 #define OPTION_NO_FOLLOW (FIRST_LONG_ONLY + SETTING_COUNT)
 
@@ -93,9 +94,6 @@ static bool parse_flags(int argc, char **argv, struct record_request *request)
 			if (option == option_of(id))
 				set_flag(request, id, optarg);
 	}
-	if (request->all_cpus && !request->flags[SETTING_SAMPLE] &&
-	    !setting_value(SETTING_SAMPLE) && !request->flags[SETTING_BRANCHES])
-		set_flag(request, SETTING_SAMPLE, "cpu-clock");
 	return option != OPTION_BAD;
 }
 
@@ -134,6 +132,10 @@ static bool settle_settings(const struct record_request *request, struct setting
 			setting_apply(settings, id, value, flag, &problems);
 			g_setenv(setting_table[id].variable, value, true);
 		}
+	}
+	if (request->all_cpus && !setting_value(SETTING_SAMPLE) && !settings->branches) {
+		setting_apply(settings, SETTING_SAMPLE, "cpu-clock", "--all-cpus", &problems);
+		g_setenv(setting_table[SETTING_SAMPLE].variable, "cpu-clock", true);
 	}
 	if (settings->counters)
 		check_counters(settings->counters,
@@ -232,8 +234,7 @@ static void conclude(const char *trace, const char *program, const char *obstacl
 	} else if (recovery.processes && !quiet) {
 		fputc('\n', stderr);
 		report_and_save_names(trace, stderr);
-		quoted = shown[strcspn(shown, " \"'\\$&;()<>|*?`")] ? g_shell_quote(shown)
-								    : g_strdup(shown);
+		quoted = shown[strspn(shown, SHELL_PLAIN)] ? g_shell_quote(shown) : g_strdup(shown);
 		fprintf(stderr, "\nFor more: lttng-perf report %s\n", quoted);
 	} else if (settings->sample || settings->branches) {
 		report_and_save_names(trace, NULL);

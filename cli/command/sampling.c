@@ -17,9 +17,13 @@ bool sampling_start(struct sampling *sampling, pid_t pid, const struct settings 
 	struct text problems = TEXT_IN(lines);
 
 	sampling->sampler = sampler_open(&plan, settings, trace, &problems);
+	if (sampling->sampler && !problems.length) {
+		sampling->thread = g_thread_try_new("sampler", run, sampling->sampler, NULL);
+		if (!sampling->thread)
+			text_printf(&problems,
+				    "cannot start the sampler's thread; see 'ulimit -u'\n");
+	}
 	complain_lines(lines);
-	if (sampling->sampler && !problems.length)
-		sampling->thread = g_thread_new("sampler", run, sampling->sampler);
 	return !problems.length;
 }
 

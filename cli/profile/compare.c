@@ -122,7 +122,7 @@ static void add_side(GHashTable *pairs, const struct profile *profile, size_t ru
 		struct pair *pair;
 		struct side *side;
 
-		if (subject->kind == KIND_UNATTRIBUTED)
+		if (span_is_unattributed(span))
 			continue;
 		pair = tuple_get(
 			pairs, TUPLE(span_kind_name(subject->kind), g_intern_string(subject->name)),
@@ -184,8 +184,8 @@ struct comparison compare_profiles(const struct profile *before, const struct pr
 	for (unsigned int column = 0; column < before->columns; column++) {
 		int other = profile_column(after, before->counters[column].name);
 
-		if (column == WALL || (other >= 0 && before->counters[column].counted_time > 0 &&
-				       after->counters[other].counted_time > 0))
+		if (column == WALL ||
+		    (column_is_measured(before, (int)column) && column_is_measured(after, other)))
 			g_array_append_val(comparison.counters, before->counters[column]);
 	}
 	add_side(pairs, before, 0);

@@ -3,15 +3,17 @@
 
 #include <string.h>
 
-static bool is_available(const struct profile *profile, unsigned int column)
+bool column_is_measured(const struct profile *profile, int column)
 {
-	return column == WALL || profile->counters[column].counted_time > 0;
+	if (column == WALL) /* a trace of samples alone has no threads */
+		return profile->threads->len;
+	return column != NO_COLUMN && profile->counters[column].counted_time > 0;
 }
 
 static struct amount amount_of(const struct profile *profile, unsigned int column, uint64_t value,
 			       bool has_gap)
 {
-	if (!is_available(profile, column) || (has_gap && !value))
+	if (!column_is_measured(profile, (int)column) || (has_gap && !value))
 		return (struct amount){ 0, AMOUNT_UNKNOWN };
 	return (struct amount){ value, has_gap ? AMOUNT_AT_LEAST : AMOUNT_KNOWN };
 }
@@ -50,7 +52,7 @@ struct amounts amounts_of_total(const struct profile *profile, const struct span
 {
 	struct amounts amounts = { 0 };
 
-	if (span->key.subject->kind == KIND_UNATTRIBUTED)
+	if (span_is_unattributed(span))
 		return amounts_of_self(profile, span);
 	/* Self can be the larger, as it keeps the measured parts of spans that total leaves out. */
 	for (unsigned int column = 0; column < profile->columns; column++) {
@@ -113,7 +115,6 @@ struct amount span_percentile(const struct span *span, unsigned int percent)
 	/* A summary that has run out of room counts spans that its histogram lacks. */
 	if (!span->durations.count ||
 	    span->durations.count < span->count - span->count / 500 - (span->count > 1))
-
 		return (struct amount){ 0 };
 	return (struct amount){ percent == 100 ? span->durations.max
 					       : histogram_percentile(&span->durations, percent),
@@ -131,8 +132,8 @@ static void add_ratio(const struct profile *profile, GArray *ratios, int numerat
 			       .scale = scale };
 
 	g_snprintf(ratio.name, sizeof(ratio.name), "%s%s%s", stem, suffix, modifier);
-	if (ratio.denominator != NO_COLUMN && is_available(profile, (unsigned int)numerator) &&
-	    is_available(profile, (unsigned int)ratio.denominator))
+	if (column_is_measured(profile, numerator) &&
+	    column_is_measured(profile, ratio.denominator))
 		g_array_append_val(ratios, ratio);
 }
 
@@ -201,21 +202,21 @@ static void describe_limits(const struct profile_counter *counter,
 			   100 * verdict->coverage);
 	if (counter->by_scope[SCOPE_USER] && strstr(counter->name, "faults") &&
 	    !strchr(counter->name, ':'))
-		add_clause(
-			note,
-			"user mode only: faults inside system calls are not seen (%s:uk sees them)",
-			counter->name);
+		add_clause(note, "user mode only: faults inside system calls need %s:uk",
+			   counter->name);
 	else if (counter->by_scope[SCOPE_USER])
 		add_clause(note, "user mode only");
 	if (counter->by_scope[SCOPE_USER] && counter->by_scope[SCOPE_ALL])
-		add_clause(note, "but %u threads count kernel mode too",
-			   counter->by_scope[SCOPE_ALL]);
+		add_clause(note, "but kernel mode too on %u thread%s",
+			   WITH_PLURAL(counter->by_scope[SCOPE_ALL], "s"));
 	for (unsigned int source = SOURCE_NONE + 1; source < SOURCE_COUNT; source++)
 		if (source != verdict->source && counter->by_source[source])
-			add_clause(note, "%u threads read it by %s", counter->by_source[source],
+			add_clause(note, "%u thread%s read it by %s",
+				   WITH_PLURAL(counter->by_source[source], "s"),
 				   counter_source_name(source));
 	if (counter->by_source[SOURCE_NONE])
-		add_clause(note, "not measured on %u threads: %s", counter->by_source[SOURCE_NONE],
+		add_clause(note, "not measured on %u thread%s: %s",
+			   WITH_PLURAL(counter->by_source[SOURCE_NONE], "s"),
 			   counter->error ? counter_trouble(counter->name, counter->error)
 					  : "it was not asked for");
 	if (counter->per_cpu)
@@ -223,10 +224,10 @@ static void describe_limits(const struct profile_counter *counter,
 				 "are left out");
 	else if (counter->with_gaps && !strcmp(counter->name, "preempted-time"))
 		add_clause(note,
-			   "has gaps on %u threads, which switched too often between two events",
-			   counter->with_gaps);
+			   "has gaps on %u thread%s, which switched too often between two events",
+			   WITH_PLURAL(counter->with_gaps, "s"));
 	else if (counter->with_gaps)
-		add_clause(note, "has gaps on %u threads", counter->with_gaps);
+		add_clause(note, "has gaps on %u thread%s", WITH_PLURAL(counter->with_gaps, "s"));
 }
 
 bool counter_is_estimated(const struct profile_counter *counter)

@@ -5,6 +5,12 @@
 
 #include "profile/profile.h"
 
+/* The two arguments of a format such as "%u thread%s". */
+#define WITH_PLURAL(count, ending) (count), (count) == 1 ? "" : (ending)
+
+/* By any thread. False for NO_COLUMN. */
+bool column_is_measured(const struct profile *profile, int column);
+
 /* One amount for each column. */
 struct amounts {
 	struct amount of[COLUMNS_MAX];

@@ -141,14 +141,19 @@ const char *profile_string(struct profile *profile, const char *string)
 
 void profile_problem(struct profile *profile, const char *format, ...)
 {
+	GPtrArray *problems = profile->problems;
+	g_autofree char *line = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (profile->problems->len < PROBLEMS_MAX)
-		g_ptr_array_add(profile->problems, g_strdup_vprintf(format, arguments));
-	else if (profile->problems->len == PROBLEMS_MAX)
-		g_ptr_array_add(profile->problems, g_strdup("there are more problems than these"));
+	line = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
+	if (problems->len > PROBLEMS_MAX ||
+	    g_ptr_array_find_with_equal_func(problems, line, g_str_equal, NULL))
+		return;
+	g_ptr_array_add(problems, g_strdup(problems->len < PROBLEMS_MAX
+						   ? line
+						   : "there are more problems than these"));
 }
 
 void profile_describe(struct profile *profile, const char *mode, const char *filter)

@@ -148,6 +148,11 @@ struct span {
 	struct tally tallies[];
 };
 
+static inline bool span_is_unattributed(const struct span *span)
+{
+	return span->key.subject->kind == KIND_UNATTRIBUTED;
+}
+
 /* A span that has met a keep condition in flight mode. */
 struct trigger {
 	struct subject *subject;
@@ -200,6 +205,7 @@ struct profile *profile_new(enum grouping grouping);
 void profile_free(struct profile *profile);
 
 const char *profile_string(struct profile *profile, const char *string);
+/* The same words are noted once. */
 G_GNUC_PRINTF(2, 3) void profile_problem(struct profile *profile, const char *format, ...);
 
 /* Either may be NULL. */

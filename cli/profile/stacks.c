@@ -2,6 +2,7 @@
 #include "profile/stacks.h"
 
 #include "counter/catalog.h"
+#include "profile/measure.h"
 
 static struct stack_set set_new(void)
 {
@@ -63,7 +64,7 @@ struct stack_set stacks_of_spans(const struct profile *profile)
 						       counter->by_source[SOURCE_NONE] };
 
 		columns[set.metrics->len] = column;
-		if (column == WALL || counter->counted_time > 0)
+		if (column == WALL || column_is_measured(profile, (int)column))
 			g_array_append_val(set.metrics, metric);
 	}
 	for (guint i = 0; i < profile->calls->len; i++) {

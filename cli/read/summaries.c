@@ -238,7 +238,7 @@ void summaries_read(const struct process_folder *folder)
 	g_autoptr(GPtrArray) unended = g_ptr_array_new();
 	struct profile *profile = folder->shared.profile;
 
-	if (numbers->len && profile->grouping == BY_CALLER && !profile->problems->len)
+	if (numbers->len && profile->grouping == BY_CALLER)
 		profile_problem(profile,
 				"a summary keeps no callers; record in stream mode for those");
 	for (guint i = 0; i < numbers->len; i++)

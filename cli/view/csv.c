@@ -79,7 +79,7 @@ static void write_row(const struct profile *profile, const GArray *ratios, const
 {
 	struct amounts total = amounts_of_total(profile, span),
 		       self = amounts_of_self(profile, span);
-	bool is_span = span->key.subject->kind != KIND_UNATTRIBUTED;
+	bool is_span = !span_is_unattributed(span);
 
 	cell(sheet, "kind", "", span_kind_name(span->key.subject->kind));
 	cell(sheet, "name", "", span->key.subject->name);

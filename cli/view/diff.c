@@ -34,6 +34,11 @@ static char *format_mean(double mean, bool is_time)
 	return mean < 100 ? g_strdup_printf("%.3g", mean) : format_count(whole_u64(mean + 0.5));
 }
 
+static char *format_known(const struct change *change, double mean, bool is_time)
+{
+	return change->known ? format_mean(mean, is_time) : g_strdup("n/a");
+}
+
 static char *format_percent(const struct change *change)
 {
 	return isinf(change_percent(change)) ? g_strdup("from 0")
@@ -69,9 +74,9 @@ static void add_lines(struct grid *grid, const struct comparison *comparison,
 					row->calls[0] == row->calls[1] ? NULL : after, NULL));
 		grid_text(grid, "per call", counter_at(comparison, i)->name);
 		grid_cell(grid, "before", ALIGN_NUMBER,
-			  change->known ? format_mean(change->before, is_time) : g_strdup("n/a"));
+			  format_known(change, change->before, is_time));
 		grid_cell(grid, "after", ALIGN_NUMBER,
-			  change->known ? format_mean(change->after, is_time) : g_strdup("n/a"));
+			  format_known(change, change->after, is_time));
 		grid_cell(grid, "change", ALIGN_NUMBER,
 			  change_is_real(change) ? format_percent(change)
 						 : g_strdup(change->known ? "noise" : "n/a"));
@@ -80,12 +85,14 @@ static void add_lines(struct grid *grid, const struct comparison *comparison,
 
 static void add_lone(struct grid *grid, const struct span_change *row)
 {
+	const struct change *wall = &row->changes[WALL];
+
 	grid_row(grid);
 	grid_text(grid, "span", row->name);
 	grid_text(grid, "kind", row->kind);
 	grid_cell(grid, "calls", ALIGN_NUMBER, format_count(row->calls[0] + row->calls[1]));
 	grid_cell(grid, "per call", ALIGN_NUMBER,
-		  format_mean(row->changes[0].before + row->changes[0].after, true));
+		  format_known(wall, row->calls[0] ? wall->before : wall->after, true));
 }
 
 void view_diff_table(const struct comparison *comparison, FILE *out, unsigned int top)
@@ -112,8 +119,8 @@ void view_diff_table(const struct comparison *comparison, FILE *out, unsigned in
 				add_lines(grid, comparison, row);
 		}
 		if (count || status == CHANGED)
-			screen_heading(&screen, "%s: %u span%s", titles[status], count,
-				       count == 1 ? "" : "s");
+			screen_heading(&screen, "%s: %u span%s", titles[status],
+				       WITH_PLURAL(count, "s"));
 		grid_print(grid, &screen);
 	}
 }

@@ -30,7 +30,7 @@ struct flame_node {
 	struct flame_node *parent;
 	const char *name;
 	double prominence; /* its largest share of any metric */
-	int number; /* in the page, plus 1 */
+	int index; /* in the page */
 	unsigned int depth;
 	uint64_t totals[];
 };
@@ -72,49 +72,63 @@ static GPtrArray *flame_nodes(const struct stack_set *set)
 	return nodes;
 }
 
-/* Each node is its parent's index, its name and its totals. */
-static void add_flame(json_object *flames, const char *title, struct stack_set set)
+static void sort_by_prominence(GPtrArray *nodes, guint metrics)
 {
-	g_autoptr(GPtrArray) nodes = flame_nodes(&set);
-	const struct flame_node *root = nodes->len ? nodes->pdata[0] : NULL;
-	json_object *flame = root ? json_add_object(flames) : NULL, *list;
+	const struct flame_node *root = nodes->pdata[0];
 
-	for (guint i = 0; root && i < nodes->len; i++) {
+	for (guint i = 0; i < nodes->len; i++) {
 		struct flame_node *node = nodes->pdata[i];
 
-		for (guint metric = 0; metric < set.metrics->len; metric++)
+		for (guint metric = 0; metric < metrics; metric++)
 			node->prominence =
 				MAX(node->prominence, (double)node->totals[metric] /
 							      (double)MAX(root->totals[metric], 1));
 	}
 	g_ptr_array_sort(nodes, compare_prominence);
-	if (flame) {
+}
+
+static void put_metrics(const struct stack_set *set, json_object *list)
+{
+	for (guint i = 0; i < set->metrics->len; i++) {
+		const struct stack_metric *metric =
+			&g_array_index(set->metrics, struct stack_metric, i);
+		json_object *object = json_add_object(list);
+
+		json_put_text(object, "name", metric->name);
+		json_put(object, "is_time", json_object_new_boolean(metric->is_time));
+		json_put(object, "partial", json_object_new_boolean(metric->partial));
+	}
+}
+
+/* Each node is its parent's index, its name and its totals. */
+static void put_nodes(const struct stack_set *set, json_object *list)
+{
+	g_autoptr(GPtrArray) nodes = flame_nodes(set);
+
+	sort_by_prominence(nodes, set->metrics->len);
+	for (guint i = 0; i < MIN(nodes->len, FLAME_NODES); i++) {
+		struct flame_node *node = nodes->pdata[i];
+		json_object *row = json_object_new_array();
+
+		node->index = (int)i;
+		json_object_array_add(row,
+				      json_object_new_int(node->parent ? node->parent->index : -1));
+		json_object_array_add(row, json_text(node->name));
+		for (guint metric = 0; metric < set->metrics->len; metric++)
+			json_object_array_add(row, json_object_new_uint64(node->totals[metric]));
+		json_object_array_add(list, row);
+	}
+}
+
+/* Takes the set over. */
+static void add_flame(json_object *flames, const char *title, struct stack_set set)
+{
+	if (set.stacks->len) {
+		json_object *flame = json_add_object(flames);
+
 		json_put_text(flame, "title", title);
-		list = json_put(flame, "metrics", json_object_new_array());
-		for (guint i = 0; i < set.metrics->len; i++) {
-			const struct stack_metric *metric =
-				&g_array_index(set.metrics, struct stack_metric, i);
-			json_object *object = json_add_object(list);
-
-			json_put_text(object, "name", metric->name);
-			json_put(object, "is_time", json_object_new_boolean(metric->is_time));
-			json_put(object, "partial", json_object_new_boolean(metric->partial));
-		}
-		list = json_put(flame, "nodes", json_object_new_array());
-		for (guint i = 0; i < MIN(nodes->len, FLAME_NODES); i++) {
-			struct flame_node *node = nodes->pdata[i];
-			json_object *row = json_object_new_array();
-
-			node->number = (int)i + 1;
-			json_object_array_add(
-				row,
-				json_object_new_int(node->parent ? node->parent->number - 1 : -1));
-			json_object_array_add(row, json_text(node->name));
-			for (guint metric = 0; metric < set.metrics->len; metric++)
-				json_object_array_add(row,
-						      json_object_new_uint64(node->totals[metric]));
-			json_object_array_add(list, row);
-		}
+		put_metrics(&set, json_put(flame, "metrics", json_object_new_array()));
+		put_nodes(&set, json_put(flame, "nodes", json_object_new_array()));
 	}
 	stack_set_clear(&set);
 }
@@ -187,6 +201,22 @@ static void put_timelines(const struct profile *profile, const struct timelines 
 	}
 }
 
+static guint count_spans(const struct profile *profile)
+{
+	guint count = 0;
+
+	for (guint i = 0; i < profile->spans->len; i++)
+		count += !span_is_unattributed(profile->spans->pdata[i]);
+	return count;
+}
+
+static void put_time_counters(const struct profile *profile, json_object *list)
+{
+	for (unsigned int column = WALL + 1; column < profile->columns; column++)
+		if (profile->counters[column].is_time)
+			json_object_array_add(list, json_text(profile->counters[column].name));
+}
+
 /* Names become printable and short, and tags text, since JavaScript would round them. */
 static int prepare_value(json_object *value, int flags, json_object *parent, const char *key,
 			 size_t *index, void *unused)
@@ -225,7 +255,8 @@ void view_html(struct profile *profile, const struct timelines *timelines, FILE 
 	put_histograms(profile, json_put(root, "histograms", json_object_new_array()));
 	put_timelines(profile, timelines, json_put(root, "timelines", json_object_new_array()));
 	json_put_number(root, "thread_count", profile->threads->len);
-	json_put_number(root, "span_count", profile->spans->len);
+	json_put_number(root, "span_count", count_spans(profile));
+	put_time_counters(profile, json_put(root, "time_counters", json_object_new_array()));
 	json_c_visit(root, 0, prepare_value, NULL);
 	fprintf(out,
 		"<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"

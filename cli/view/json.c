@@ -204,7 +204,7 @@ json_object *json_report(const struct profile *profile, const struct view_option
 		const struct span *span = profile->spans->pdata[i];
 		struct amounts self = amounts_of_self(profile, span);
 
-		if (span->key.subject->kind == KIND_UNATTRIBUTED)
+		if (span_is_unattributed(span))
 			amounts_add(profile, &outside, &self);
 		else if (json_object_array_length(list) < options->json_rows)
 			json_object_array_add(list, describe_span(&document, span));

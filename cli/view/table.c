@@ -19,11 +19,6 @@ struct table {
 	bool has_marks;
 };
 
-static const char *plural(uint64_t count, const char *ending)
-{
-	return count == 1 ? "" : ending;
-}
-
 static void print_counters(const struct table *table)
 {
 	const struct profile *profile = table->profile;
@@ -74,7 +69,7 @@ static void print_omissions(const struct profile *profile, const struct screen *
 	if (!strcmp(profile->mode, mode_names[MODE_FLIGHT]))
 		screen_say(screen, "Flight    ",
 			   "only each thread's last events are here, and those of %u snapshot%s",
-			   profile->snapshots->len, plural(profile->snapshots->len, "s"));
+			   WITH_PLURAL(profile->snapshots->len, "s"));
 	for (guint i = (guint)excess_u64(profile->triggers->len, TRIGGERS_SHOWN);
 	     i < profile->triggers->len; i++) {
 		const struct trigger *trigger =
@@ -104,8 +99,8 @@ static void print_summary(const struct table *table)
 	fputc('\n', table->screen.out);
 	screen_say(&table->screen, "Events    ",
 		   "%" PRIu64 " from %u thread%s in %u process%s; %" PRIu64 " lost%s",
-		   profile->events, threads, plural(threads, "s"), processes,
-		   plural(processes, "es"), profile->lost_events,
+		   profile->events, WITH_PLURAL(threads, "s"), WITH_PLURAL(processes, "es"),
+		   profile->lost_events,
 		   profile->lost_events > profile->samples->lost
 			   ? ", so the spans below are incomplete"
 			   : "");
@@ -130,9 +125,7 @@ static void add_time(struct table *table, struct grid *grid, const char *name, s
 
 static bool is_shown(const struct profile *profile, const char *counter)
 {
-	int column = profile_column(profile, counter);
-
-	return column != NO_COLUMN && profile->counters[column].counted_time > 0;
+	return column_is_measured(profile, profile_column(profile, counter));
 }
 
 static const char *short_name(const char *counter)
@@ -160,7 +153,8 @@ static void add_amounts(struct table *table, struct grid *grid, const char *wall
 	for (unsigned int column = WALL + 1; column < profile->columns; column++) {
 		const struct profile_counter *counter = &profile->counters[column];
 
-		if (counter->counted_time > 0 && strcmp(counter->name, "task-clock") != 0 &&
+		if (column_is_measured(profile, (int)column) &&
+		    strcmp(counter->name, "task-clock") != 0 &&
 		    strcmp(counter->name, "preempted-time") != 0)
 			add_amount(table, grid, short_name(counter->name), amounts->of[column],
 				   counter->is_time, counter_is_estimated(counter));
@@ -264,11 +258,6 @@ static void start_span_row(const struct table *table, struct grid *grid, const c
 	}
 }
 
-static bool is_span(const struct span *span)
-{
-	return span->key.subject->kind != KIND_UNATTRIBUTED;
-}
-
 static void add_self_row(struct table *table, struct grid *grid, const char *name,
 			 const struct span *span, const struct amounts *self)
 {
@@ -297,7 +286,7 @@ static GPtrArray *print_self(struct table *table)
 		struct amounts self = amounts_of_self(profile, span);
 
 		amounts_add(profile, &all, &self);
-		if (!is_span(span)) {
+		if (span_is_unattributed(span)) {
 			amounts_add(profile, &outside, &self);
 		} else if (shown->len < table->top) {
 			add_self_row(table, grid, span->key.subject->name, span, &self);

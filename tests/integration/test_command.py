@@ -40,6 +40,18 @@ class Record(Case):
         self.assertIn("not empty",
                       self.run_command(CLI, "record", "-o", self.trace, "true", status=125).stderr)
 
+    def test_the_command_that_it_suggests_can_be_pasted(self):
+        for folder in ("plain", "#1", "{a,b}", "it's"):
+            hint = self.run_command(CLI, "record", "-o", folder, "true").stderr.splitlines()[-1]
+            self.run_command("bash", "-c", hint.replace("For more: lttng-perf", CLI))
+
+    @needs_perf
+    def test_no_thread_for_the_sampler(self):
+        result = self.run_command("strace", "-o", "/dev/null", "-e", "inject=clone3:error=EAGAIN",
+                                  CLI, "record", "-s", "cpu-clock", "touch", "ran", status=125)
+        self.assert_one_warning(result, "sampler's thread")
+        self.assertEqual(os.listdir(self.dir), [])
+
     def test_two_runs_get_two_folders(self):
         for _ in range(2):
             self.run_command(CLI, "record", "-q", "true")
@@ -93,6 +105,9 @@ class Record(Case):
                 (["--read", "rusge"], {}, "did you mean 'rusage'"),
                 (["--buffer", "1K"], {}, "16K to 1G"),
                 (["--max-size", "big"], {}, "not a size"),
+                (["--read=auto", "-Zq"], {}, "unknown flag '-Z'"),
+                (["--quiet=1"], {}, "--quiet takes no value"),
+                (["-a", "-b", "off", "-m", "lttng"], {}, "lttng mode has no samples"),
                 (["--countres", "cs"], {}, "did you mean '--counters'"),
                 ([], {"LTTNG_PERF_COUNTER": "cs"}, "did you mean 'LTTNG_PERF_COUNTERS'"),
                 ([], {"LTTNG_PERF_MODE": "straem"}, "did you mean 'stream'")):
@@ -211,6 +226,23 @@ class Reports(Case):
         self.traced("timeout", "0.3", "sleep", "30", status=124)
         self.assertIsNone(self.report().time("nanosleep"))
         self.assertRegex(self.text(), r"sleep \* .* >\d")
+
+    @needs_perf
+    def test_samples_alone_give_no_wall_time(self):
+        self.record("true", flags=("-q", "-s", "cpu-clock"))
+        self.trace = next(self.trace.glob("samples*"))
+        report = self.report()
+        self.assertEqual((report["threads"], report["all_threads"]["duration_ns"]), ([], None))
+
+    def test_one_problem_does_not_hide_another(self):
+        self.traced("sh", "-c", "/bin/true; /bin/true", settings={"mode": "summary"})
+        problems = self.report("absent", "--by", "caller", problems=True)["problems"]
+        self.assertEqual(["keeps no callers" in line for line in problems], [False, True])
+
+    @needs_perf
+    def test_a_note_has_one_pair_of_parentheses(self):
+        self.traced("true", settings={"counters": "faults"}, nobody=True)
+        self.assertRegex(self.text(env={"COLUMNS": "200"}), r"\n  page-faults  [^()]+\(\w+\)\n")
 
     def test_losses_are_found_from_any_folder(self):
         self.traced(build("surroundings.c"), "crowd", 10, 100, settings={"max_size": "64K"})

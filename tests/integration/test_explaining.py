@@ -83,6 +83,12 @@ class Exports(Case):
                          ["sleep", "region"])
         self.run_command(CLI, "export", self.trace, "--to", "chrome", "--range", "2s:1s", status=2)
 
+    def test_an_unknown_weight_gets_a_list_of_all(self):
+        self.record("true", flags=("-q", "-e", "cs", "-s", "cpu-clock"))
+        self.assert_one_warning(
+            self.run_command(CLI, "export", self.trace, "--to", "folded", "-w", "x", status=2),
+            "cpu-clock, cpu-clock-samples, duration, context-switches")
+
     def test_folded_and_pprof_spans_by_any_counter(self):
         self.traced(outliers(), "names", "a;b\n")
         lines = dict(line.rsplit(" ", 1)
@@ -152,16 +158,30 @@ class Page(Case):
             self.assertEqual(browser.happened("Runtime.exceptionThrown"), [])
             self.assertNotRegex(browser.evaluate("document.body.innerText"), "NaN|undefined|null")
 
+        self.traced(build("planted.c"), "alive_at_exit",
+                    settings={"mode": "summary", "counters": "task-clock,cpu-clock,cs"})
+        page.write_text(self.run_command(CLI, "report", self.trace, "-f", "html",
+                                         "--by", "thread").stdout)
+        browser.open(page)
+        self.assertNotIn("Timeline", texts("h2"))
+        self.assertNotIn("The first", "".join(texts("#spans .note")))
+        self.assertEqual(browser.evaluate("['cpu-clock', 'context-switches', 'timer:hrtimer_start']"
+                                          ".map(name => formatOf(name)(2000))"),
+                         ["2.00 µs", "2,000", "2,000"])
+
 
 @needs_perf
 class Diff(Case):
     def diff(self, *words, status=0):
         return self.run_command(CLI, "diff", *words, status=status)
 
+    def keep(self, name, *command, **options):
+        self.traced(*command, **options)
+        os.rename(self.trace, self.dir / name)
+
     def test_change_noise_and_the_gate(self):
         for name, version in (("before", 0), ("again", 0), ("after", 1)):
-            self.traced(outliers(), "versions", version, settings={"trace": "regions"})
-            os.rename(self.trace, self.dir / name)
+            self.keep(name, outliers(), "versions", version, settings={"trace": "regions"})
         rows = json.loads(self.diff("before", "after", "-f", "json").stdout)["spans"]
         self.assertEqual(rows[0]["name"], "store")
         rows = {row["name"]: row for row in rows}
@@ -181,4 +201,20 @@ class Diff(Case):
         self.diff("before", "again", "--fail-above", "page-faults=0,duration=200")
         self.assertIn("cannot check", self.diff("before", "again", "--fail-above", "r99=1",
                                                 status=1).stderr)
-        self.diff("before", "after", "--fail-above", "faults", status=2)
+        for gates in ("faults", ",", "faults=1,cs"):
+            self.diff("before", "after", "--fail-above", gates, status=2)
+
+    def test_a_gate_may_name_a_counter_with_commas(self):
+        counter = "software/config=2,config1=0/"
+        for version in "01":
+            self.keep(version, outliers(), "versions", version,
+                      settings={"trace": "regions", "counters": counter})
+        self.assert_one_warning(self.diff(0, 1, f"--fail-above={counter}=40,time=100000", status=1),
+                                "regression in parse")
+
+    def test_what_was_not_measured_is_not_zero_and_does_not_pass(self):
+        self.keep("regions", outliers(), "versions", 0, settings={"trace": "regions"})
+        self.keep("killed", "timeout", "0.3", "sleep", "30", status=124)
+        result = self.diff("regions", "killed", "--fail-above", "duration=10", status=1)
+        self.assertRegex(result.stdout, r"nanosleep +sleep +1 +n/a\n")
+        self.assert_one_warning(result, "cannot check duration")

@@ -3,7 +3,7 @@
 
 const report = JSON.parse(document.getElementById('data').textContent);
 const measured = report.counters.filter(counter => counter.available).map(counter => counter.name);
-const isTime = name => /clock|time/.test(name);
+const formatOf = counter => report.time_counters.includes(counter) ? time : count;
 const otherCounters = measured.filter(name => name !== 'task-clock' && name !== 'preempted-time');
 const shortName = name =>
 	({ 'page-faults' : 'faults', 'context-switches' : 'switches' })[name] ?? name;
@@ -69,7 +69,7 @@ function findings()
 				percent(row.self_weight /
 					event.weight)} of the ${event.name} samples.`);
 	}
-	if (all.preempted_ns > all.cpu_ns / 10)
+	if (all.cpu_ns && all.preempted_ns > all.cpu_ns / 10)
 		found.push(`Threads waited ${time(all.preempted_ns)} for a CPU, beside ${
 			time(all.cpu_ns)} of running.`);
 	return found;
@@ -98,9 +98,7 @@ function summarySection()
 	return [
 		box('figures', figure(count(report.events), 'events'),
 		    figure(count(report.thread_count), 'threads'), figure(time(all.cpu_ns), 'CPU'),
-		    ...otherCounters.map(
-			    name => figure((isTime(name) ? time : count)(all.counters[name]),
-					   name)),
+		    ...otherCounters.map(name => figure(formatOf(name)(all.counters[name]), name)),
 		    figure(count(report.lost_events), 'lost')),
 		splitBar([
 			[ 'cpu', 'CPU', all.cpu_ns ], [ 'blocked', 'blocked', all.blocked_ns ],
@@ -127,8 +125,8 @@ function tailPart(tail)
 		[ 'called from', row => row.location ],
 		[ 'at', row => row.start_ns, time ],
 		[ 'duration', row => row.duration_ns, time ],
-		...otherCounters.map(name => [shortName(name), row => row.counters[name],
-					      isTime(name) ? time : count]),
+		...otherCounters.map(
+			name => [shortName(name), row => row.counters[name], formatOf(name)]),
 	];
 
 	return box('tail', element('h3', {}, tailHeadline(tail)), splitBar([
@@ -181,8 +179,8 @@ function spanSection()
 		[ 'CPU', span => selfOf(span, 'task-clock'), time ],
 		[ 'blocked', blockedIn, time ],
 		[ 'preempted', span => selfOf(span, 'preempted-time'), time ],
-		...otherCounters.map(name => [shortName(name), span => selfOf(span, name),
-					      isTime(name) ? time : count]),
+		...otherCounters.map(
+			name => [shortName(name), span => selfOf(span, name), formatOf(name)]),
 		duration('p50'),
 		duration('p99'),
 		duration('max'),
@@ -192,7 +190,7 @@ function spanSection()
 	return [
 		box('note', 'CPU and the counters are without the spans inside.'),
 		table(columns, report.spans, 'self'),
-		shownOf(report.spans.length, report.span_count - 1)
+		shownOf(report.spans.length, report.span_count)
 	];
 }
 
@@ -232,8 +230,8 @@ function threadSection()
 		...[[ 'wall', 'duration_ns' ], [ 'CPU', 'cpu_ns' ], [ 'blocked', 'blocked_ns' ],
 		    [ 'preempted', 'preempted_ns' ]]
 			.map(([ heading, key ]) => [heading, thread => thread[key], time]),
-		...otherCounters.map(name => [shortName(name), thread => thread.counters[name],
-					      isTime(name) ? time : count]),
+		...otherCounters.map(
+			name => [shortName(name), thread => thread.counters[name], formatOf(name)]),
 	];
 
 	return [
