@@ -12,20 +12,21 @@ libreport_la_SOURCES = \
 	profile/hotspots.c profile/hotspots.h profile/instances.c profile/instances.h \
 	profile/measure.c profile/measure.h profile/order.c profile/order.h profile/placing.c \
 	profile/placing.h profile/profile.c profile/profile.h profile/samples.c profile/samples.h \
-	profile/search.h profile/stack.c profile/stack.h profile/stacks.c profile/stacks.h \
+	profile/search.h profile/stack.c profile/stack.h profile/stack_set.c profile/stack_set.h \
 	profile/tail.c profile/tail.h profile/timeline.c profile/timeline.h profile/tuple.c \
 	profile/tuple.h read/branches.c read/folders.c read/folders.h read/header.c read/header.h \
-	read/heap_copy.c read/heap_copy.h read/packets.c read/packets.h read/process.h \
-	read/replay.c read/replay.h read/rings.c read/rings.h read/samples.c read/samples.h \
-	read/spool.c read/spool.h read/streams.c read/summaries.c read/trace.c read/trace.h \
-	sample/branches.c sample/branches.h sample/collect.c sample/collect.h sample/cpus.c \
-	sample/cpus.h sample/decode.c sample/decode.h sample/format.h sample/sampler.c \
-	sample/sampler.h sample/sources.c sample/sources.h sample/stream.c sample/stream.h \
-	sample/tasks.c sample/tasks.h sample/unwind.c sample/unwind.h view/branches.c \
-	view/chrome.c view/chrome.h view/csv.c view/diff.c view/diff.h view/export.h view/folded.c \
-	view/grid.c view/grid.h view/html.c view/json.c view/json_parts.c view/json_parts.h \
-	view/json_samples.c view/pprof.c view/sections.h view/table.c view/table_samples.c \
-	view/tail.c view/view.h view/words.c view/words.h
+	read/heap_copy.c read/heap_copy.h read/mapped.c read/mapped.h read/packets.c \
+	read/packets.h read/process.h read/replay.c read/replay.h read/rings.c read/rings.h \
+	read/samples.c read/samples.h read/spool.c read/spool.h read/streams.c read/summaries.c \
+	read/trace.c read/trace.h sample/branches.c sample/branches.h sample/collect.c \
+	sample/collect.h sample/cpus.c sample/cpus.h sample/decode.c sample/decode.h \
+	sample/format.h sample/sampler.c sample/sampler.h sample/sources.c sample/sources.h \
+	sample/stream.c sample/stream.h sample/tasks.c sample/tasks.h sample/unwind.c \
+	sample/unwind.h view/branches.c view/chrome.c view/chrome.h view/csv.c view/diff.c \
+	view/diff.h view/export.h view/folded.c view/grid.c view/grid.h view/html.c view/json.c \
+	view/json_parts.c view/json_parts.h view/json_samples.c view/pprof.c view/sections.h \
+	view/table.c view/table_preamble.c view/table_samples.c view/tail.c view/view.h \
+	view/words.c view/words.h
 BABELTRACE_READER = \
 	lttng/classes.c lttng/classes.h lttng/convert.c lttng/convert.h lttng/graph.c \
 	lttng/graph.h lttng/sorter.c lttng/sorter.h lttng/streams.c lttng/streams.h
@@ -44,8 +45,9 @@ lttng_perf_SOURCES = \
 	main.c command/child.c command/child.h command/command.c command/command.h command/ctl.c \
 	command/diff.c command/doctor.c command/export.c command/list.c command/load.c \
 	command/load.h command/planted.c command/planted.h command/preload.c command/preload.h \
-	command/record.c command/recorder.c command/recorder.h command/recover.c command/report.c \
-	command/sample.c command/sampling.c command/sampling.h
+	command/record.c command/record_flags.c command/record_flags.h command/recorder.c \
+	command/recorder.h command/recover.c command/report.c command/sample.c command/sampling.c \
+	command/sampling.h
 lttng_perf_LDADD = libreport.la
 
 install-data-local:

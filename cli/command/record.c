@@ -8,163 +8,13 @@
 #include "command/command.h"
 #include "command/preload.h"
 #include "command/recorder.h"
-#include "counter/context.h"
+#include "command/record_flags.h"
 #include "read/rings.h"
 #include "store/folder.h"
 #include "view/words.h"
 #include "command/sampling.h"
 
 #define SHELL_PLAIN G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-+,:@"
-#define FIRST_LONG_ONLY 256
-#define OPTION_NO_FOLLOW (FIRST_LONG_ONLY + SETTING_COUNT)
-
-static void print_usage(void)
-{
-	puts("Usage: lttng-perf record [FLAGS] -- PROGRAM [ARGS]\n\n"
-	     "Runs the program with its children, traces them, and prints the report on\n"
-	     "standard error. It ends with the program's status; 125 is its own failure.\n");
-	for (const struct setting *setting = setting_table; setting < setting_table + SETTING_COUNT;
-	     setting++) {
-		if (!setting->flag)
-			continue;
-		printf("  %c%c%c --%s %s  [%s]\n        %s\n", setting->short_flag ? '-' : ' ',
-		       setting->short_flag ? setting->short_flag : ' ',
-		       setting->short_flag ? ',' : ' ', setting->flag, setting->placeholder,
-		       setting->variable, setting->help);
-	}
-	puts("  -a, --all-cpus\n        sample every CPU and process, and not only the program\n"
-	     "      --no-follow\n        do not wait for daemons that the program leaves running\n"
-	     "  -q, --quiet  [LTTNG_PERF_LOG=quiet]\n        print errors only, and no report\n"
-	     "  -v, --verbose  [LTTNG_PERF_LOG=debug]\n        say what the tracer is doing\n"
-	     "  -h, --help\n        show this help");
-}
-
-static int option_of(enum setting_id id)
-{
-	return setting_table[id].short_flag ? setting_table[id].short_flag
-					    : FIRST_LONG_ONLY + (int)id;
-}
-
-struct record_request {
-	GString *flags[SETTING_COUNT];
-	bool no_follow;
-	bool all_cpus;
-	bool help;
-};
-
-static void set_flag(struct record_request *request, enum setting_id id, const char *value)
-{
-	GString **flag = &request->flags[id];
-
-	/* As in perf, -e a -e b is -e a,b. */
-	if (*flag && setting_table[id].is_list)
-		g_string_append_printf(*flag, ",%s", value);
-	else
-		*flag = *flag ? g_string_assign(*flag, value) : g_string_new(value);
-}
-
-static bool parse_flags(int argc, char **argv, struct record_request *request)
-{
-	struct option options[SETTING_COUNT + 6] = {
-		{ "all-cpus", no_argument, NULL, 'a' },
-		{ "no-follow", no_argument, NULL, OPTION_NO_FOLLOW },
-		{ "quiet", no_argument, NULL, 'q' },
-		{ "verbose", no_argument, NULL, 'v' },
-		{ "help", no_argument, NULL, 'h' },
-	};
-	g_autoptr(GString) letters = g_string_new("+:aqvh");
-	int option, count = 5;
-
-	for (size_t id = 0; id < SETTING_COUNT; id++) {
-		if (setting_table[id].flag)
-			options[count++] =
-				(struct option){ setting_table[id].flag, required_argument, NULL,
-						 option_of(id) };
-		if (setting_table[id].short_flag)
-			g_string_append_printf(letters, "%c:", setting_table[id].short_flag);
-	}
-	while ((option = next_option(argc, argv, letters->str, options)) != -1 &&
-	       option != OPTION_BAD) {
-		request->no_follow |= option == OPTION_NO_FOLLOW;
-		request->help |= option == 'h';
-		request->all_cpus |= option == 'a';
-		if (option == 'q' || option == 'v')
-			set_flag(request, SETTING_LOG, option == 'q' ? "quiet" : "debug");
-		for (size_t id = 0; id < SETTING_COUNT; id++)
-			if (option == option_of(id))
-				set_flag(request, id, optarg);
-	}
-	return option != OPTION_BAD;
-}
-
-static void check_counters(const char *list, const char *origin, struct text *problems)
-{
-	struct lttng_perf_context *context = context_new(READ_AUTO);
-	char lines[2048];
-	struct text found = TEXT_IN(lines);
-
-	if (!context)
-		return;
-	context_add(context, list, &found);
-	text_add_lines(problems, origin, lines);
-	context_free(context);
-}
-
-/* Flags override variables, and become variables for the program. */
-static bool settle_settings(const struct record_request *request, struct settings *settings)
-{
-	char lines[4096];
-	struct text problems = TEXT_IN(lines);
-
-	*settings = settings_defaults();
-	for (size_t id = 0; id < SETTING_COUNT; id++)
-		if (request->flags[id])
-			g_unsetenv(setting_table[id].variable);
-	settings_from_environment(settings, &problems);
-	for (size_t id = 0; id < SETTING_COUNT; id++) {
-		g_autofree char *flag = g_strconcat("--", setting_table[id].flag, NULL);
-		const char *value = request->flags[id] ? request->flags[id]->str : NULL;
-
-		if (value && !value[strspn(value, TEXT_SPACES ",")]) {
-			text_printf(&problems,
-				    "%s: it is empty; give a value or leave the flag out\n", flag);
-		} else if (value) {
-			setting_apply(settings, id, value, flag, &problems);
-			g_setenv(setting_table[id].variable, value, true);
-		}
-	}
-	if (request->all_cpus && !setting_value(SETTING_SAMPLE) && !settings->branches) {
-		setting_apply(settings, SETTING_SAMPLE, "cpu-clock", "--all-cpus", &problems);
-		g_setenv(setting_table[SETTING_SAMPLE].variable, "cpu-clock", true);
-	}
-	if (settings->counters)
-		check_counters(settings->counters,
-			       request->flags[SETTING_COUNTERS]
-				       ? "--counters"
-				       : setting_table[SETTING_COUNTERS].variable,
-			       &problems);
-	for (unsigned int i = 0; i < settings->keep.count; i++)
-		if (condition_is_on_counter(&settings->keep.list[i]))
-			check_counters(settings->keep.list[i].name, "keep conditions", &problems);
-	settings_check(settings, &problems);
-	sources_parse(settings->sample, &(struct sample_sources){ 0 }, &problems);
-	complain_lines(lines);
-	return !problems.length;
-}
-
-/* A source that fails is switched off, and the program runs all the same. */
-static void settle_branches(struct settings *settings)
-{
-	char line[512];
-	struct text problems = TEXT_IN(line);
-
-	if (!settings->branches)
-		return;
-	branch_method_settle(&settings->branches, &problems);
-	complain_lines(line);
-	g_setenv(setting_table[SETTING_BRANCHES].variable, branch_method_names[settings->branches],
-		 true);
-}
 
 static bool is_empty_folder(const char *path)
 {
@@ -286,7 +136,6 @@ static int record(const struct record_request *request, const struct settings *s
 	g_setenv(setting_table[SETTING_OUTPUT].variable, trace, true);
 	/* The settings are checked, and the report will say which counters are unavailable. */
 	g_setenv(SETTINGS_WARNED_VARIABLE, "1", true);
-
 	g_setenv(SETTINGS_SAMPLED_VARIABLE, trace, true);
 	status = child_fork(&child, argv);
 	raise_descriptor_limit();
@@ -319,20 +168,18 @@ int command_record(int argc, char **argv)
 	int status = STATUS_RECORD_FAILED;
 	struct settings settings;
 
-	if (parse_flags(argc, argv, &request)) {
+	if (record_parse_flags(argc, argv, &request)) {
 		if (request.help) {
-			print_usage();
+			record_print_usage();
 			status = STATUS_OK;
 		} else if (optind == argc) {
 			complain("no program to run; try: lttng-perf record -- PROGRAM [ARGS]");
-		} else if (settle_settings(&request, &settings)) {
-			settle_branches(&settings);
-			status = (settings.mode == MODE_LTTNG ? record_into_lttng : record)(
-				&request, &settings, argv + optind);
+		} else if (record_settle(&request, &settings)) {
+			status = settings.mode == MODE_LTTNG
+					 ? record_into_lttng(&request, &settings, argv + optind)
+					 : record(&request, &settings, argv + optind);
 		}
 	}
-	for (size_t id = 0; id < SETTING_COUNT; id++)
-		if (request.flags[id])
-			g_string_free(request.flags[id], true);
+	record_request_clear(&request);
 	return status;
 }

@@ -54,8 +54,7 @@ struct replay *replay_begin(const struct replay_process *shared, int tid,
 		if (replay->values[column] == NOT_MEASURED)
 			replay->stack.silent |= COLUMN_BIT(column);
 	}
-	/* A counter whose first value comes later has not been counting since a start that we saw.
-	 */
+	/* Unless we saw the start, a late first value covers an unknown time. */
 	replay->breaks = is_start ? 0 : replay->stack.silent;
 	shared->cache->generation++;
 	return replay;
@@ -142,37 +141,10 @@ INLINE void charge(struct replay *replay, const struct sample *sample, bool own)
 		stack_advance(&replay->stack, replay->time);
 }
 
-struct mapped_object mapped_object_of(struct profile *profile, const struct event *event)
-{
-	const char *build_id = event->text, *path = build_id + strlen(build_id) + 1;
-
-	return (struct mapped_object){ event->numbers[1], event->numbers[2], event->numbers[0],
-				       profile_object(profile, path, build_id) };
-}
-
 void replay_object(struct replay *replay, const struct mapped_object *added)
 {
-	for (guint i = replay->objects->len; i--;) {
-		const struct mapped_object *old =
-			&g_array_index(replay->objects, struct mapped_object, i);
-
-		if (old->start < added->end && added->start < old->end)
-			g_array_remove_index_fast(replay->objects, i);
-	}
-	g_array_append_vals(replay->objects, added, 1);
+	mapped_objects_add(replay->objects, added);
 	replay->shared->cache->generation++;
-}
-
-struct code_place place_among(const GArray *objects, uint64_t address)
-{
-	for (guint i = 0; i < objects->len; i++) {
-		const struct mapped_object *mapped =
-			&g_array_index(objects, struct mapped_object, i);
-
-		if (address >= mapped->start && address < mapped->end)
-			return (struct code_place){ mapped->object, address - mapped->base };
-	}
-	return (struct code_place){ NULL, address };
 }
 
 static struct subject *subject_of(const struct replay *replay, const struct event *event)
@@ -423,6 +395,17 @@ void last_sample_update(struct last_sample **last, const struct event *event,
 	*last = g_renew(struct last_sample, *last, 1);
 	**last = (struct last_sample){ *sample, (uint32_t)event->numbers[1] };
 	g_strlcpy((*last)->name, event->text, sizeof((*last)->name));
+}
+
+void last_samples_update(GHashTable *last_samples, const struct event *event,
+			 const struct sample *sample)
+{
+	void *tid = GUINT_TO_POINTER(event->numbers[0]);
+	struct last_sample *last = g_hash_table_lookup(last_samples, tid);
+
+	g_hash_table_steal(last_samples, tid);
+	last_sample_update(&last, event, sample);
+	g_hash_table_insert(last_samples, tid, last);
 }
 
 void replay_last_sample(struct replay *replay, const struct last_sample *last)

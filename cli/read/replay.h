@@ -4,6 +4,7 @@
 #define READ_REPLAY_H
 
 #include "profile/placing.h"
+#include "read/mapped.h"
 #include "store/record.h"
 
 #define SPAN_CACHE_SIZE 4096
@@ -26,11 +27,6 @@ struct cached_span {
 struct span_cache {
 	uint64_t generation;
 	struct cached_span entries[SPAN_CACHE_SIZE];
-};
-
-struct mapped_object {
-	uint64_t start, end, base;
-	const struct profile_object *object;
 };
 
 /* The totals that the process took at its end, for a thread that was still running. */
@@ -67,14 +63,14 @@ struct replay *replay_begin(const struct replay_process *shared, int tid,
 void replay_event(struct replay *replay, const struct event *event, const struct sample *sample);
 /* Events are missing here, so the open spans can no longer be matched. */
 void replay_loss(struct replay *replay);
-struct mapped_object mapped_object_of(struct profile *profile, const struct event *event);
 void replay_object(struct replay *replay, const struct mapped_object *added);
-/* By the first of these struct mapped_object that holds it. */
-struct code_place place_among(const GArray *objects, uint64_t address);
 
 /* Keeps the latest other_thread_end of a thread in *last, which is for g_free(). */
 void last_sample_update(struct last_sample **last, const struct event *event,
 			const struct sample *sample);
+/* The same, in a table by tid. */
+void last_samples_update(GHashTable *last_samples, const struct event *event,
+			 const struct sample *sample);
 void replay_last_sample(struct replay *replay, const struct last_sample *last);
 
 /* Needs stack_set_aside() first. Frees the replay. */

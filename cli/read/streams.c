@@ -23,17 +23,6 @@ struct stream_reader {
 	bool after_hole;
 };
 
-static void note_last_sample(struct process_reader *process, const struct event *event,
-			     const struct sample *sample)
-{
-	void *tid = GUINT_TO_POINTER(event->numbers[0]);
-	struct last_sample *last = g_hash_table_lookup(process->last_samples, tid);
-
-	g_hash_table_steal(process->last_samples, tid);
-	last_sample_update(&last, event, sample);
-	g_hash_table_insert(process->last_samples, tid, last);
-}
-
 static void start_thread(struct stream_reader *stream, const struct packet *packet,
 			 enum event_id first)
 {
@@ -80,7 +69,7 @@ static bool read_records(struct stream_reader *stream, const struct packet *pack
 			start_thread(stream, packet, event.id);
 		is_other = false;
 		if (unlikely(event.id == EVENT_OTHER_THREAD_END))
-			note_last_sample(stream->process, &event, sample);
+			last_samples_update(stream->process->last_samples, &event, sample);
 		else
 			replay_event(stream->replay, &event, sample);
 	}

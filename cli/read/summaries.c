@@ -188,15 +188,12 @@ static void read_ends(struct summary_reader *reader, GHashTable *ends)
 	for (uint32_t link = reader->file->ends;
 	     (end = heap_copy_at(&reader->copy, link, sizeof(*end)));
 	     link = heap_copy_next(&reader->copy, link)) {
-		struct last_sample *last = g_hash_table_lookup(ends, GUINT_TO_POINTER(end->tid));
 		g_autofree char *name = g_strndup(end->name, sizeof(end->name));
 
-		g_hash_table_steal(ends, GUINT_TO_POINTER(end->tid));
-		last_sample_update(&last,
-				   &(struct event){ .numbers = { end->tid, end->broken_counters },
-						    .text = name },
-				   &end->sample);
-		g_hash_table_insert(ends, GUINT_TO_POINTER(end->tid), last);
+		last_samples_update(ends,
+				    &(struct event){ .numbers = { end->tid, end->broken_counters },
+						     .text = name },
+				    &end->sample);
 	}
 }
 

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "profile/stacks.h"
+#include "profile/stack_set.h"
 
 void export_folded(const struct stack_set *set, guint metric, FILE *out);
 void export_pprof(const struct stack_set *set, guint metric, FILE *out);

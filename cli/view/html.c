@@ -2,7 +2,7 @@
 /* One page: the files of page/, and the report as JSON with what its pictures need. */
 #include <json_visit.h>
 
-#include "profile/stacks.h"
+#include "profile/stack_set.h"
 #include "profile/timeline.h"
 #include "view/sections.h"
 #include "view/view.h"

@@ -7,6 +7,8 @@
 #include "view/json_parts.h"
 #include "view/view.h"
 
+void print_preamble(const struct profile *profile, const struct screen *screen);
+
 void print_samples(const struct profile *profile, const struct screen *screen, unsigned int top);
 void put_samples(const struct profile *profile, json_object *root, unsigned int rows);
 

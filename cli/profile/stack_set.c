@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "profile/stacks.h"
+#include "profile/stack_set.h"
 
 #include "counter/catalog.h"
 #include "profile/measure.h"

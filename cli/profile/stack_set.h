@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A profile as call stacks with weights: what flame graphs and pprof are made of. */
-#ifndef PROFILE_STACKS_H
-#define PROFILE_STACKS_H
+#ifndef PROFILE_STACK_SET_H
+#define PROFILE_STACK_SET_H
 
 #include "profile/hotspots.h"
 
