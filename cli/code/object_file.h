@@ -27,7 +27,7 @@ bool object_is_jit(const char *path);
 /* The address that the file itself gives to the byte at this offset. */
 uint64_t object_file_address(const struct object_file *file, uint64_t offset);
 
-/* Adds the site's frames, if anything is known of it. */
+/* Adds the site's frames. Without a symbol, its name is an offset. */
 void object_file_name(struct object_file *file, struct profile *profile, struct code_site *site);
 
 #endif

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "profile/search.h"
+
 /*
  * Lines of fields between tabs, with C's escapes: "object", its build id and its path; then for
  * each of its sites the offset, and each frame's function, source and line.
@@ -23,7 +25,7 @@ static int compare_objects(const void *first, const void *second)
 	uintptr_t a = (uintptr_t)((const struct code_site *)first)->place.object,
 		  b = (uintptr_t)((const struct code_site *)second)->place.object;
 
-	return (a > b) - (a < b);
+	return ORDER(a, b);
 }
 
 int names_save(struct profile *profile, int folder)

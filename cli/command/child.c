@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <sys/socket.h>
 
 #include "command/command.h"
 
@@ -151,9 +151,8 @@ static void wait_for_daemons(struct child *child, bool stopping, bool quiet)
 		if (stopping)
 			return;
 		if (!quiet)
-			complain("the program has ended; following what it left running (Ctrl-C "
-				 "interrupts "
-				 "that; --no-follow leaves it)");
+			complain("the program has ended; following what it left running "
+				 "(Ctrl-C interrupts that; --no-follow leaves it)");
 		deadline = G_MAXINT64;
 	}
 }

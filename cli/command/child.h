@@ -16,11 +16,9 @@ struct child {
 	sigset_t original_mask;
 };
 
-/*
- * The first forks, and the second lets the child become the program, or with go false, ends it.
- * Both return 0, or the status for record to end with, after a complaint.
- */
+/* Forks a child that waits. Returns 0, or after a complaint the status for record to end with. */
 int child_fork(struct child *child, char **argv);
+/* Lets it become the program, or unless go, ends it. Returns the same. */
 int child_exec(struct child *child, const char *program, bool go);
 /* Returns the program's status, or 128 plus its signal. */
 int child_wait(struct child *child, bool follow_daemons, bool quiet);

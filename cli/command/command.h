@@ -30,8 +30,7 @@ int command_recover(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 
-/* For record: prints the default report unless out is NULL, and keeps the code's names in the
- * trace. */
+/* Prints the default report unless out is NULL, and keeps the code's names in the trace. */
 void report_and_save_names(const char *trace, FILE *out);
 
 /* Not before the program has been forked, which must get the limit that we got. */

@@ -12,8 +12,7 @@
 #include "store/summary.h"
 #include "view/words.h"
 
-/* A thread looks at the session each time its clock's anchor expires, ten times sooner than this.
- */
+/* Ten times the life of a thread's clock anchor, at whose end it looks at the session. */
 #define SETTLING_US 1000
 
 enum action {
@@ -77,6 +76,20 @@ static void visit(int folder, const char *path, void *argument)
 	header_clear(&header);
 }
 
+/* A snapshot of one process's folder has no session. */
+static int tell_session(struct session *session, int action)
+{
+	if (!session)
+		return STATUS_OK;
+	if (action != SNAPSHOT)
+		store_release(&session->steering,
+			      action == SUSPEND ? STEERING_SUSPENDED : STEERING_RESUMED);
+	session_await_samplers(session);
+	munmap(session, SESSION_FILE_SIZE);
+	g_usleep(SETTLING_US);
+	return STATUS_OK;
+}
+
 static int steer(const char *trace, int action)
 {
 	g_autofree char *real = realpath(trace, NULL),
@@ -98,17 +111,9 @@ static int steer(const char *trace, int action)
 			 "written");
 	else if (action != SNAPSHOT && !is_top)
 		complain("name the trace's own folder, and not one inside it");
-	if (error || !job.running || job.failed || (action == SNAPSHOT ? !job.snapshots : !is_top))
-		return STATUS_FAILED;
-	if (!session)
-		return STATUS_OK;
-	if (action != SNAPSHOT)
-		store_release(&session->steering,
-			      action == SUSPEND ? STEERING_SUSPENDED : STEERING_RESUMED);
-	session_await_samplers(session);
-	munmap(session, SESSION_FILE_SIZE);
-	g_usleep(SETTLING_US);
-	return STATUS_OK;
+	else if (!job.failed)
+		return tell_session(session, action);
+	return STATUS_FAILED;
 }
 
 int command_ctl(int argc, char **argv)

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: MIT */
+#include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
-#include <dlfcn.h>
 
 #include "base/clock.h"
 #include "command/command.h"
 #include "command/planted.h"
 #include "command/preload.h"
-#include "view/grid.h"
 #include "kernel/branch_source.h"
 #include "tracer/private.h"
+#include "view/grid.h"
 
 #define TIMED_READS 2000
 

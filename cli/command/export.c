@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include <errno.h>
 
+#include "code/names.h"
 #include "command/command.h"
 #include "command/load.h"
-#include "view/export.h"
-#include "code/names.h"
 #include "view/chrome.h"
+#include "view/export.h"
 
 #define TIMELINE_EVENTS_ADVISED 5000000
 

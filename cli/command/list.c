@@ -149,7 +149,6 @@ int command_list(int argc, char **argv)
 	puts("");
 	screen_paragraph(&screen, "",
 			 "cpu:NAME counts the whole CPU. Raw codes, PMU terms, tracepoints and "
-			 "libpfm4's names "
-			 "work too; see lttng-perf(7).");
+			 "libpfm4's names work too; see lttng-perf(7).");
 	return STATUS_OK;
 }

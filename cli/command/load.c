@@ -23,14 +23,21 @@ static void show_progress(uint64_t bytes_read, uint64_t bytes_in_all)
 		100 * bytes_read / MAX(bytes_in_all, bytes_read + 1));
 }
 
+bool load_quietly(const struct trace_request *traces, struct profile *profile)
+{
+	bool found = trace_read(traces, profile);
+
+	profile_name_code(profile);
+	return found;
+}
+
 bool load_profile(struct trace_request traces, struct profile *profile)
 {
 	bool found;
 
 	progress_due = g_get_monotonic_time() + PROGRESS_AFTER_US;
 	traces.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
-	found = trace_read(&traces, profile);
-	profile_name_code(profile);
+	found = load_quietly(&traces, profile);
 	if (progress_shown)
 		fprintf(stderr, "\r%24s\r", "");
 	for (guint i = 0; i < profile->problems->len; i++)

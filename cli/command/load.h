@@ -5,8 +5,9 @@
 
 #include "read/trace.h"
 
-/* Returns false if there was nothing to read. */
+/* Both name the code too, and return false if there was nothing to read. */
 bool load_profile(struct trace_request traces, struct profile *profile);
+bool load_quietly(const struct trace_request *traces, struct profile *profile);
 
 /* For a format that has no place to say so. */
 void warn_of_losses(const struct profile *profile);

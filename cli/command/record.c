@@ -7,12 +7,12 @@
 #include "command/child.h"
 #include "command/command.h"
 #include "command/preload.h"
-#include "command/recorder.h"
 #include "command/record_flags.h"
+#include "command/recorder.h"
+#include "command/sampling.h"
 #include "read/rings.h"
 #include "store/folder.h"
 #include "view/words.h"
-#include "command/sampling.h"
 
 #define SHELL_PLAIN G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-+,:@"
 

@@ -115,9 +115,7 @@ static void *run(void *argument)
 	uint32_t rings_seen = 0;
 
 	for (;;) {
-		/*
-		 * Before looking: a ring that fills after this makes the wait below return at once.
-		 */
+		/* First, so that a ring that fills later cuts the wait below short. */
 		uint32_t doorbell = load_acquire(&session->doorbell),
 			 new_rings = load_relaxed(&session->new_rings);
 

@@ -2,15 +2,17 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "command/command.h"
-#include "profile/order.h"
-#include "command/load.h"
 #include "code/names.h"
 #include "code/saved.h"
-#include "view/words.h"
-#include "view/view.h"
+#include "command/command.h"
+#include "command/load.h"
 #include "profile/branches.h"
+#include "profile/order.h"
 #include "profile/tail.h"
+#include "view/view.h"
+#include "view/words.h"
+
+#define SLOWEST_FOR_PAGE 2000
 
 enum format {
 	FORMAT_TABLE,
@@ -56,9 +58,10 @@ static int report(const struct report_request *request, struct profile *profile,
 	int status = STATUS_OK;
 
 	profile->branches->shown = request->view.branches;
-	if (request->view.slowest > 0 || request->format == FORMAT_HTML)
-		profile->instances->slowest_kept =
-			request->view.slowest > 0 ? SLOWEST_MAX : SLOWEST_MAX / 50;
+	if (request->view.slowest > 0)
+		profile->instances->slowest_kept = SLOWEST_MAX;
+	else if (request->format == FORMAT_HTML)
+		profile->instances->slowest_kept = SLOWEST_FOR_PAGE;
 	if (request->format == FORMAT_HTML) {
 		profile->keeps_calls = true;
 		timelines_start(&timelines, profile);
@@ -92,8 +95,8 @@ void report_and_save_names(const char *trace, FILE *out)
 	request.traces.folders = (char *[]){ (char *)trace, NULL };
 	if (out)
 		report(&request, profile, out);
-	else if (trace_read(&request.traces, profile))
-		profile_name_code(profile);
+	else
+		load_quietly(&request.traces, profile);
 	name_all_sites(profile, files);
 	names_save(profile, folder);
 	close(folder);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "profile/branches.h"
 
+#include "profile/search.h"
+
 static void free_path(void *path)
 {
 	g_array_unref(((struct branch_path *)path)->branches);
@@ -62,8 +64,9 @@ static int compare_counts(const void *first, const void *second)
 
 	if (a->count != b->count)
 		return a->count > b->count ? -1 : 1;
-	return (a->from->place.offset > b->from->place.offset) -
-	       (a->from->place.offset < b->from->place.offset);
+	if (a->from->place.offset != b->from->place.offset)
+		return ORDER(a->from->place.offset, b->from->place.offset);
+	return ORDER(a->to->place.offset, b->to->place.offset);
 }
 
 GPtrArray *branches_hottest(const struct branches *branches)

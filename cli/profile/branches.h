@@ -8,7 +8,8 @@
 struct branch {
 	const struct code_site *from, *to;
 	uint64_t count;
-	uint64_t judged, mispredicted; /* the first is how many have a known prediction */
+	uint64_t judged; /* those whose prediction is known */
+	uint64_t mispredicted;
 };
 
 struct branch_path {
@@ -32,8 +33,8 @@ void branches_free(struct branches *branches);
 
 void branches_count(struct branches *branches, const struct branch *more);
 
-/* The second empties the owner's list, and returns that. */
 struct branch_path *branches_path(struct branches *branches, const struct branch_path *owner);
+/* Empties the owner's list of branches, and returns it. */
 GArray *branches_start_path(struct branches *branches, const struct branch_path *owner);
 
 /* Of struct branch, the most taken first. */

@@ -3,12 +3,11 @@
 
 #include <math.h>
 
-/* How far two runs of the same program differ: in times, in times with too few calls, and in
- * counts. */
+/* The share by which two runs of the same program differ. */
 #define TIME_DRIFT 0.10
 #define TIME_DRIFT_OF_FEW 0.25
 #define COUNT_DRIFT 0.02
-/* And in all of a span's calls together: nanoseconds, and counts. */
+/* The nanoseconds and counts by which they differ, in all of a span's calls together. */
 #define TIME_JITTER 200e3
 #define COUNT_JITTER 2
 

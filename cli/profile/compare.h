@@ -21,8 +21,7 @@ struct span_change {
 };
 
 struct comparison {
-	GArray *counters; /* of struct profile_counter: the wall time, and those that both have
-			     measured */
+	GArray *counters; /* of struct profile_counter: the wall time, and what both measured */
 	GPtrArray *rows; /* changes first, and the largest of them first */
 	bool has_own_spans; /* regions or functions */
 };

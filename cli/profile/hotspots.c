@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "profile/hotspots.h"
 
+#include "profile/search.h"
+
 GPtrArray *sample_groups(const struct samples *samples)
 {
 	GPtrArray *groups = g_ptr_array_new_with_free_func(g_free);
@@ -125,7 +127,7 @@ static int compare_rows(const void *first, const void *second, void *events)
 		return first_event < second_event ? -1 : 1;
 	if (a->self.weight != b->self.weight)
 		return a->self.weight > b->self.weight ? -1 : 1;
-	return (a->total.weight < b->total.weight) - (a->total.weight > b->total.weight);
+	return ORDER(b->total.weight, a->total.weight);
 }
 
 static const void *owner_key(GHashTable *owners, const struct sampled_thread *thread,

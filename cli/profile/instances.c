@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "profile/instances.h"
 
+#include "profile/search.h"
+
 #define TYPICAL_KEPT 256
 #define SLOWEST_KEPT_BY_DEFAULT 100
 /* With this many in one stretch, faults are likely to be most of what it cost. */
@@ -200,8 +202,6 @@ void instances_offer(struct profile *profile, const struct instance *instance)
 		region->typical->pdata[place] = copy_of(profile, instance);
 	}
 }
-
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 static int compare_works(const struct instance *a, const struct instance *b)
 {

@@ -20,8 +20,8 @@ enum cost {
 struct inner_cost {
 	struct span *span; /* NULL for the time for which work was paused */
 	uint64_t costs[COSTS];
-	uint64_t longest; /* stretch, which was called from here: */
-	struct code_place caller;
+	uint64_t longest; /* stretch */
+	struct code_place caller; /* of that stretch */
 	guint earlier; /* while it is in a thread's log: the row's entry before this one, plus 1 */
 };
 
@@ -68,11 +68,11 @@ struct cost_log {
 struct instances *instances_new(void);
 void instances_free(struct instances *instances);
 
-/* Logs what the thread has gained since the last call. start is where the innermost region's
- * entries do. */
+/* Logs the thread's gains since the last call. The innermost region's entries begin at start. */
 void cost_log_add(struct cost_log *log, struct profile *profile,
 		  const struct profile_thread *thread, guint start, struct span *span,
 		  const struct code_place *caller);
+/* Empties the log, and passes over the gains outside any region. */
 void cost_log_skip(struct cost_log *log, struct profile *profile,
 		   const struct profile_thread *thread);
 

@@ -5,6 +5,7 @@
 
 #include "counter/catalog.h"
 #include "profile/measure.h"
+#include "profile/search.h"
 
 enum sort_key {
 	SORT_SELF,
@@ -85,7 +86,7 @@ static int compare_threads(const void *first, const void *second)
 {
 	const struct profile_thread *a = *(void *const *)first, *b = *(void *const *)second;
 
-	return (a->started_at > b->started_at) - (a->started_at < b->started_at);
+	return ORDER(a->started_at, b->started_at);
 }
 
 static bool find_column(const struct profile *profile, const char *word, enum sort_key *key,

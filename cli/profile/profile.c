@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "profile/samples.h"
 #include "profile/branches.h"
 #include "profile/instances.h"
+#include "profile/samples.h"
 
 /* A badly damaged trace could have one for every packet. */
 #define PROBLEMS_MAX 20
@@ -214,8 +214,7 @@ struct subject *profile_subject(struct profile *profile, enum span_kind kind, co
 		if (!subject)
 			profile_problem(profile,
 					"more than %d region names: the rest share the row '%s'. "
-					"Put ids in "
-					"lttng_perf_region_tag(), not in names",
+					"Put ids in lttng_perf_region_tag(), not in names",
 					REGION_NAMES_MAX, wanted.name);
 	}
 	if (subject)

@@ -142,8 +142,8 @@ struct span {
 	struct histogram durations;
 	struct code_place slowest_caller;
 	struct code_frame caller; /* the key's, or else the slowest caller of a region or call */
-	bool self_cut_off,
-		total_cut_off; /* it was open at the last event of an incomplete thread */
+	/* It was innermost, or open, at the last event of an incomplete thread. */
+	bool self_cut_off, total_cut_off;
 	uint64_t self_gaps; /* COLUMN_BITs */
 	struct tally tallies[];
 };
@@ -157,7 +157,8 @@ static inline bool span_is_unattributed(const struct span *span)
 struct trigger {
 	struct subject *subject;
 	const struct profile_thread *thread;
-	uint64_t duration, tag; /* the second is UINT64_MAX if there is none */
+	uint64_t duration;
+	uint64_t tag; /* UINT64_MAX if there is none */
 };
 
 /* A span under one chain of open spans. */
@@ -208,7 +209,7 @@ const char *profile_string(struct profile *profile, const char *string);
 /* The same words are noted once. */
 G_GNUC_PRINTF(2, 3) void profile_problem(struct profile *profile, const char *format, ...);
 
-/* Either may be NULL. */
+/* Notes a process's mode and filter, either of which may be NULL. */
 void profile_describe(struct profile *profile, const char *mode, const char *filter);
 
 /* All counters come before the first thread. NO_COLUMN if there are too many. */

@@ -403,8 +403,7 @@ static void unpark(struct span_stack *stack, const struct subject *subject)
 	for (guint i = first; i <= last; i++) {
 		struct frame *frame = stack_frame(stack, stack->parked, i);
 
-		/* A region that overlapped was open all along, and others of its row were inside
-		 * it. */
+		/* An overlapping region was open all along, around others of its row. */
 		if (frame->mark) {
 			move_self(stack, frame->mark, frame->span);
 			for (unsigned int column = 0; column < stack->profile->columns; column++)

@@ -37,8 +37,7 @@ struct frame {
 	uint32_t parked_with;
 	uint16_t stack_tag;
 	bool outermost; /* of its row, so that recursion counts once in the total */
-	uint64_t
-		base[]; /* the thread's totals from which this frame's total is yet to be charged */
+	uint64_t base[]; /* the thread's totals, up to which this frame has been charged */
 };
 
 struct span_stack {
@@ -61,7 +60,7 @@ struct span_stack {
 	struct instance *instance; /* scratch */
 };
 
-/* For a view that needs more than sums. The second call may be NULL. */
+/* For a view that needs more than sums. span may be NULL. */
 struct observer {
 	void (*stretch)(struct observer *self, const struct span_stack *stack, uint64_t from);
 	void (*span)(struct observer *self, const struct span_stack *stack,

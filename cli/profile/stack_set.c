@@ -32,8 +32,7 @@ struct stack_set stacks_of_samples(struct profile *profile)
 					       { profile_string(profile, counted) } };
 
 		g_array_append_vals(set.metrics, pair, 2);
-		/* Numbers of samples are what people expect, but only equal samples may be counted.
-		 */
+		/* People expect numbers of samples, but only equal samples may be counted. */
 		if (!i)
 			set.usual_metric =
 				counter_is_time(event->name) || (event->period && !event->is_time);

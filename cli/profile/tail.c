@@ -2,6 +2,7 @@
 #include "profile/tail.h"
 
 #include "profile/samples.h"
+#include "profile/search.h"
 
 /* What a page fault may be taken to cost, in nanoseconds, and costs if the trace does not show. */
 #define FAULT_COST_MIN 250
@@ -23,7 +24,7 @@ static int compare_numbers(const void *first, const void *second)
 {
 	uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
 
-	return (a > b) - (a < b);
+	return ORDER(a, b);
 }
 
 static int compare_slowness(const void *first, const void *second)

@@ -12,23 +12,17 @@
 /* A relay's rotated trace is at HOST/SESSION/archives/CHUNK/ust/uid/UID/64-bit. */
 #define DEPTH_MAX 12
 
-static int compare_names(const void *a, const void *b)
-{
-	return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
 static GPtrArray *list_names(int folder)
 {
 	GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
 	struct dirent **entries = NULL;
-	int count = scandirat(folder, ".", &entries, NULL, NULL);
+	int count = scandirat(folder, ".", &entries, NULL, versionsort);
 
 	for (int i = 0; i < count; i++) {
 		g_ptr_array_add(names, g_strdup(entries[i]->d_name));
 		free(entries[i]);
 	}
 	free(entries);
-	g_ptr_array_sort(names, compare_names);
 	return names;
 }
 

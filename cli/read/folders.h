@@ -8,6 +8,8 @@
 #include "base/compiler.h"
 #include "store/backing.h"
 
+#define PARTLY_READ " is damaged or cut short; the report has what could be read"
+
 /*
  * Calls visit for each process's folder: the named one itself, or those up to twelve levels below
  * it. Symbolic links are not followed. Returns 0 or a negative errno.

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "read/folders.h"
-#include "store/metadata.h"
 #include "sample/format.h"
+#include "store/metadata.h"
 
 /* The value of "\tKEY = value;" in the env block, with a string's quotes and escapes undone. */
 static char *env_value(const char *env, const char *key)

@@ -76,9 +76,6 @@ void heap_copy_close(struct heap_copy *copy, struct profile *profile, const char
 		     const char *prefix, guint number)
 {
 	if (copy->damaged)
-		profile_problem(
-			profile,
-			"%s/%s%u is damaged or cut short; the report has what could be read", path,
-			prefix, number);
+		profile_problem(profile, "%s/%s%u" PARTLY_READ, path, prefix, number);
 	g_free(copy->bytes);
 }

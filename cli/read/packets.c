@@ -98,7 +98,6 @@ static bool next_in_stream(struct packet_reader *reader, struct packet *packet)
 		    parse_header(header, packet)) {
 			size_t wanted = packet->size, present = min_u64(wanted, left);
 
-			packet->offset = reader->offset;
 			packet->records = buffer_for(reader, present);
 			packet->size = read_at(reader->stream, reader->buffer, present,
 					       reader->offset + HEADER_SIZE);
@@ -119,10 +118,8 @@ static bool next_in_ring(struct packet_reader *reader, struct packet *packet)
 
 	while (ring && ring->drained != ring->closed) {
 		char *bytes = buffer_for(reader, PACKET_SIZE_MAX(ring->capacity));
-		size_t size;
+		size_t size = ring_file_copy_packet(ring, ring->drained++, ring->capacity, bytes);
 
-		packet->offset = ring_file_packet(ring, ring->drained)->file_offset;
-		size = ring_file_copy_packet(ring, ring->drained++, ring->capacity, bytes);
 		if (size && parse_header(bytes, packet) && packet->header.packet_size / 8 == size) {
 			packet->records = bytes + HEADER_SIZE;
 			return true;

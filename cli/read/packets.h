@@ -9,7 +9,6 @@ struct packet {
 	struct packet_header header; /* in host byte order */
 	const char *records; /* with 8 readable bytes past the end */
 	size_t size;
-	uint64_t offset;
 	bool after_damage; /* something before it could not be read */
 	bool cut_short;
 };

@@ -5,13 +5,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "profile/branches.h"
 #include "read/folders.h"
 #include "read/header.h"
 #include "read/packets.h"
 #include "read/rings.h"
 #include "sample/format.h"
 #include "store/session.h"
-#include "profile/branches.h"
 
 struct sample_reader {
 	struct profile *profile;
@@ -216,9 +216,7 @@ void samples_read(struct profile *profile, int folder, const char *path)
 		damaged |= !whole;
 	}
 	if (damaged || packets.damaged)
-		profile_problem(profile,
-				"%s is damaged or cut short; the report has what could be read",
-				path);
+		profile_problem(profile, "%s" PARTLY_READ, path);
 	packets_close(&packets);
 	profile->lost_events += reader.losses[0];
 	profile->samples->lost += reader.losses[0];

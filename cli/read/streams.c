@@ -124,10 +124,8 @@ static void read_part(struct stream_reader *stream, int folder, const char *path
 		profile_problem(process->shared.profile, "%s/" STREAM_PREFIX "%u: %s", path, number,
 				g_strerror(-error));
 	else if (reader.damaged)
-		profile_problem(process->shared.profile,
-				"%s/" STREAM_PREFIX
-				"%u is damaged or cut short; the report has what could be read",
-				path, number);
+		profile_problem(process->shared.profile, "%s/" STREAM_PREFIX "%u" PARTLY_READ, path,
+				number);
 	else if (!stream->replay && !reader.ring && !is_snapshot)
 		profile_problem(
 			process->shared.profile,

@@ -5,16 +5,16 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "code/saved.h"
+#include "config.h"
+#include "lttng/convert.h"
+#include "profile/branches.h"
 #include "read/folders.h"
 #include "read/header.h"
 #include "read/process.h"
+#include "read/samples.h"
 #include "store/ring_file.h"
 #include "store/session.h"
-#include "config.h"
-#include "lttng/convert.h"
-#include "read/samples.h"
-#include "code/saved.h"
-#include "profile/branches.h"
 
 struct trace_reader {
 	struct profile *profile;

@@ -2,6 +2,7 @@
 /* One page: the files of page/, and the report as JSON with what its pictures need. */
 #include <json_visit.h>
 
+#include "profile/search.h"
 #include "profile/stack_set.h"
 #include "profile/timeline.h"
 #include "view/sections.h"
@@ -163,8 +164,7 @@ static int compare_busyness(const void *first, const void *second, void *timelin
 	const struct timeline *a = g_hash_table_lookup(timelines, first),
 			      *b = g_hash_table_lookup(timelines, second);
 
-	return (a->totals[STATE_RUNNING] < b->totals[STATE_RUNNING]) -
-	       (a->totals[STATE_RUNNING] > b->totals[STATE_RUNNING]);
+	return ORDER(b->totals[STATE_RUNNING], a->totals[STATE_RUNNING]);
 }
 
 static json_object *percent_of(double part, uint64_t all)

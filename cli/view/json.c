@@ -210,7 +210,6 @@ json_object *json_report(const struct profile *profile, const struct view_option
 			json_object_array_add(list, describe_span(&document, span));
 	}
 	put_amounts(&document, json_put(root, "unattributed", json_object_new_object()), &outside);
-
 	put_amounts(&document, json_put(root, "all_threads", json_object_new_object()), &all);
 	put_samples(profile, root, options->json_rows);
 	if (options->slowest > 0)

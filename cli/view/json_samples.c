@@ -30,7 +30,6 @@ static void put_rows(const struct profile *profile, const GPtrArray *groups, enu
 		if (of_event >= most / profile->samples->events->len)
 			continue;
 		object = json_add_object(list);
-
 		json_put_text(object, "event", row->event->name);
 		if (row->symbol) {
 			json_put_text(object, "symbol", row->symbol);

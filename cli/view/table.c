@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include <string.h>
 
+#include "profile/branches.h"
+#include "profile/search.h"
 #include "view/sections.h"
 #include "view/view.h"
 #include "view/words.h"
-#include "profile/branches.h"
 
 struct table {
 	const struct profile *profile;
@@ -81,7 +82,7 @@ static int compare_busyness(const void *first, const void *second, void *argumen
 	const struct profile_thread *a = *(void *const *)first, *b = *(void *const *)second;
 	int column = MAX(profile_column(argument, "task-clock"), WALL);
 
-	return (a->totals[column] < b->totals[column]) - (a->totals[column] > b->totals[column]);
+	return ORDER(b->totals[column], a->totals[column]);
 }
 
 static void add_thread_row(struct table *table, struct grid *grid, const char *name,

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "profile/hotspots.h"
+#include "profile/search.h"
 #include "view/sections.h"
 #include "view/words.h"
 
@@ -38,7 +39,7 @@ static int compare_totals(const void *first, const void *second)
 {
 	const struct hotspot *a = *(void *const *)first, *b = *(void *const *)second;
 
-	return (a->total.weight < b->total.weight) - (a->total.weight > b->total.weight);
+	return ORDER(b->total.weight, a->total.weight);
 }
 
 /* Rows of one region stay together, in the order of their regions' hottest rows. */

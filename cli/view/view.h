@@ -11,7 +11,7 @@ struct view_options {
 	unsigned int top; /* rows in a table, after which the rest are summed up */
 	bool branches;
 	double slowest; /* percent, or 0 */
-	unsigned int json_rows; /* in any list */
+	unsigned int json_rows; /* in a list; lists of larger entries get a fraction */
 };
 
 void view_table(const struct profile *profile, FILE *out, const struct view_options *options);
