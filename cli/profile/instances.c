@@ -3,7 +3,6 @@
 
 #include "profile/search.h"
 
-#define TYPICAL_KEPT 256
 #define SLOWEST_KEPT_BY_DEFAULT 100
 /* With this many in one stretch, faults are likely to be most of what it cost. */
 #define FAULTS_TO_JUDGE_BY 32

@@ -8,6 +8,8 @@
 
 #include "profile/profile.h"
 
+#define TYPICAL_KEPT 256
+
 enum cost {
 	COST_WALL,
 	COST_CPU,

@@ -45,14 +45,14 @@ static uint64_t bit_of(int column)
 }
 
 /* Of one column less two others, which may be NO_COLUMN; where all three were measured. */
-static struct amount median_of(const GPtrArray *instances, int column, int less, int also_less)
+static struct amount median_of(const GPtrArray *typical, int column, int less, int also_less)
 {
-	g_autofree uint64_t *values = g_new(uint64_t, instances->len);
+	uint64_t values[TYPICAL_KEPT];
 	uint64_t needed = bit_of(column) | bit_of(less) | bit_of(also_less);
 	guint count = 0;
 
-	for (guint i = 0; i < instances->len; i++) {
-		const struct instance *instance = instances->pdata[i];
+	for (guint i = 0; i < typical->len; i++) {
+		const struct instance *instance = typical->pdata[i];
 
 		if (!(instance->gaps & needed))
 			values[count++] = excess_u64(amount_in(instance, column),
