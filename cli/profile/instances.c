@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "profile/instances.h"
 
-#define TYPICAL_KEPT 256
+#include "profile/search.h"
+
 #define SLOWEST_KEPT_BY_DEFAULT 100
 /* With this many in one stretch, faults are likely to be most of what it cost. */
 #define FAULTS_TO_JUDGE_BY 32
@@ -98,7 +99,7 @@ void cost_log_add(struct cost_log *log, struct profile *profile,
 		log->totals[i] += more.costs[i];
 	}
 	more.longest = more.costs[COST_WALL];
-	if (unlikely(more.costs[COST_FAULTS] >= FAULTS_TO_JUDGE_BY))
+	if (unlikely(more.costs[COST_FAULTS] >= FAULTS_TO_JUDGE_BY) && more.costs[COST_CPU])
 		histogram_add(&profile->instances->fault_costs,
 			      more.costs[COST_CPU] / more.costs[COST_FAULTS]);
 	if (entry) {
@@ -201,8 +202,6 @@ void instances_offer(struct profile *profile, const struct instance *instance)
 	}
 }
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int compare_works(const struct instance *a, const struct instance *b)
 {
 	if (a->span->key.subject != b->span->key.subject)
@@ -260,7 +259,8 @@ void instances_join_pieces(struct profile *profile)
 		       !compare_works(whole, pieces->pdata[i]) &&
 		       !(((const struct instance *)pieces->pdata[i])->flags & IS_FIRST_PIECE))
 			add_piece(profile, whole, pieces->pdata[i++]);
-		if (!(whole->flags & IS_FIRST_PIECE && whole->flags & IS_LAST_PIECE)) {
+		if (!(whole->flags & IS_FIRST_PIECE && whole->flags & IS_LAST_PIECE) ||
+		    whole->flags & IS_CUT_OFF) {
 			whole->span->unfinished++;
 			continue;
 		}

@@ -8,6 +8,8 @@
 
 #include "profile/profile.h"
 
+#define TYPICAL_KEPT 256
+
 enum cost {
 	COST_WALL,
 	COST_CPU,
@@ -20,8 +22,8 @@ enum cost {
 struct inner_cost {
 	struct span *span; /* NULL for the time for which work was paused */
 	uint64_t costs[COSTS];
-	uint64_t longest; /* stretch, which was called from here: */
-	struct code_place caller;
+	uint64_t longest; /* stretch */
+	struct code_place caller; /* of that stretch */
 	guint earlier; /* while it is in a thread's log: the row's entry before this one, plus 1 */
 };
 
@@ -29,7 +31,8 @@ enum instance_flag {
 	IS_TAGGED = 1,
 	IS_PIECE = 2, /* of work that moves between threads */
 	IS_FIRST_PIECE = 4,
-	IS_LAST_PIECE = 8
+	IS_LAST_PIECE = 8,
+	IS_CUT_OFF = 16 /* a piece whose end is not in the trace */
 };
 
 struct instance {
@@ -67,11 +70,11 @@ struct cost_log {
 struct instances *instances_new(void);
 void instances_free(struct instances *instances);
 
-/* Logs what the thread has gained since the last call. start is where the innermost region's
- * entries do. */
+/* Logs the thread's gains since the last call. The innermost region's entries begin at start. */
 void cost_log_add(struct cost_log *log, struct profile *profile,
 		  const struct profile_thread *thread, guint start, struct span *span,
 		  const struct code_place *caller);
+/* Empties the log, and passes over the gains outside any region. */
 void cost_log_skip(struct cost_log *log, struct profile *profile,
 		   const struct profile_thread *thread);
 

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "profile/samples.h"
 #include "profile/branches.h"
 #include "profile/instances.h"
+#include "profile/samples.h"
 
 /* A badly damaged trace could have one for every packet. */
 #define PROBLEMS_MAX 20
@@ -141,14 +141,19 @@ const char *profile_string(struct profile *profile, const char *string)
 
 void profile_problem(struct profile *profile, const char *format, ...)
 {
+	GPtrArray *problems = profile->problems;
+	g_autofree char *line = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (profile->problems->len < PROBLEMS_MAX)
-		g_ptr_array_add(profile->problems, g_strdup_vprintf(format, arguments));
-	else if (profile->problems->len == PROBLEMS_MAX)
-		g_ptr_array_add(profile->problems, g_strdup("there are more problems than these"));
+	line = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
+	if (problems->len > PROBLEMS_MAX ||
+	    g_ptr_array_find_with_equal_func(problems, line, g_str_equal, NULL))
+		return;
+	g_ptr_array_add(problems, g_strdup(problems->len < PROBLEMS_MAX
+						   ? line
+						   : "there are more problems than these"));
 }
 
 void profile_describe(struct profile *profile, const char *mode, const char *filter)
@@ -209,8 +214,7 @@ struct subject *profile_subject(struct profile *profile, enum span_kind kind, co
 		if (!subject)
 			profile_problem(profile,
 					"more than %d region names: the rest share the row '%s'. "
-					"Put ids in "
-					"lttng_perf_region_tag(), not in names",
+					"Put ids in lttng_perf_region_tag(), not in names",
 					REGION_NAMES_MAX, wanted.name);
 	}
 	if (subject)

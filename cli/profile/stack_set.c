@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-#include "profile/stacks.h"
+#include "profile/stack_set.h"
 
 #include "counter/catalog.h"
+#include "profile/measure.h"
 
 static struct stack_set set_new(void)
 {
@@ -31,8 +32,7 @@ struct stack_set stacks_of_samples(struct profile *profile)
 					       { profile_string(profile, counted) } };
 
 		g_array_append_vals(set.metrics, pair, 2);
-		/* Numbers of samples are what people expect, but only equal samples may be counted.
-		 */
+		/* People expect numbers of samples, but only equal samples may be counted. */
 		if (!i)
 			set.usual_metric =
 				counter_is_time(event->name) || (event->period && !event->is_time);
@@ -63,7 +63,7 @@ struct stack_set stacks_of_spans(const struct profile *profile)
 						       counter->by_source[SOURCE_NONE] };
 
 		columns[set.metrics->len] = column;
-		if (column == WALL || counter->counted_time > 0)
+		if (column == WALL || column_is_measured(profile, (int)column))
 			g_array_append_val(set.metrics, metric);
 	}
 	for (guint i = 0; i < profile->calls->len; i++) {
