@@ -131,7 +131,7 @@ static int diff(const struct diff_request *request, char **folders)
 		fine = fine &&
 		       load_profile((struct trace_request){ (char *[]){ folders[i], NULL } },
 				    runs[i]);
-		warn_of_losses(runs[i]);
+		warn_of_doubts(runs[i]);
 	}
 	if (fine) {
 		comparison = compare_profiles(runs[0], runs[1]);

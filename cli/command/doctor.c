@@ -144,7 +144,7 @@ static void show_file(const struct examination *examination, const char *name, c
 
 static void examine_machine(struct examination *examination)
 {
-	g_autofree char *library = library_path(true), *locked = NULL;
+	g_autofree char *library = library_path(LIBC_LIBRARY), *locked = NULL;
 	struct utsname system = { 0 };
 	struct rlimit limit = { 0 };
 
@@ -168,7 +168,7 @@ static void examine_machine(struct examination *examination)
 
 static void examine_branches(struct examination *examination)
 {
-	g_autofree char *path = library_path(false);
+	g_autofree char *path = library_path(CORE_LIBRARY);
 	void *library = NULL;
 	int facility = branch_facility_find();
 	g_autofree char *hardware = g_strconcat(

@@ -118,7 +118,7 @@ static int export(const struct export_request *request, struct profile *profile)
 	profile->keeps_calls = request->target != TO_CHROME;
 	if (!load_profile(request->traces, profile))
 		return STATUS_FAILED;
-	warn_of_losses(profile);
+	warn_of_doubts(profile);
 	if (request->target == TO_CHROME)
 		return export_timeline(request, profile);
 	metric = choose_stacks(request, profile, &set);
@@ -190,6 +190,11 @@ int command_export(int argc, char **argv)
 	}
 	if (request.target != TO_CHROME && (request.from || request.to != UINT64_MAX)) {
 		complain("--range is for --to chrome");
+		return STATUS_USAGE;
+	}
+	if (request.target == TO_CHROME &&
+	    (request.weight || request.spans || request.traces.region)) {
+		complain("--weight, --spans and --in are for --to folded and --to pprof");
 		return STATUS_USAGE;
 	}
 	request.traces.folders = argv + optind;

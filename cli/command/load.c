@@ -6,6 +6,7 @@
 
 #include "code/names.h"
 #include "command/command.h"
+#include "profile/measure.h"
 
 #define PROGRESS_AFTER_US 500000
 #define PROGRESS_EVERY_US 100000
@@ -45,11 +46,15 @@ bool load_profile(struct trace_request traces, struct profile *profile)
 	return found;
 }
 
-void warn_of_losses(const struct profile *profile)
+void warn_of_doubts(const struct profile *profile)
 {
 	if (profile->lost_events)
 		complain("%" PRIu64 " events were lost, so this is incomplete",
 			 profile->lost_events);
 	if (profile->filter)
 		complain("this trace is filtered: %s", profile->filter);
+	for (unsigned int column = WALL + 1; column < profile->columns; column++)
+		if (counter_is_estimated(&profile->counters[column]))
+			complain("%s shared the PMU, so its figures are estimates",
+				 profile->counters[column].name);
 }

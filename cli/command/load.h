@@ -9,7 +9,7 @@
 bool load_profile(struct trace_request traces, struct profile *profile);
 bool load_quietly(const struct trace_request *traces, struct profile *profile);
 
-/* For a format that has no place to say so. */
-void warn_of_losses(const struct profile *profile);
+/* Losses, filters and estimates, for a format that has no place to say so. */
+void warn_of_doubts(const struct profile *profile);
 
 #endif

@@ -10,9 +10,8 @@
 
 #include "command/command.h"
 
-char *library_path(bool with_libc_wrappers)
+char *library_path(const char *name)
 {
-	const char *name = with_libc_wrappers ? "liblttng-perf-libc.so.0" : "liblttng-perf.so.0";
 	static const char *const folders[] = { "../liblttng-perf/.libs", LIBDIR_FROM_BINDIR,
 					       "../lib", LIBDIR };
 	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
@@ -28,9 +27,9 @@ char *library_path(bool with_libc_wrappers)
 	return NULL;
 }
 
-bool preload_library(bool with_libc_wrappers)
+bool preload_library(const char *name)
 {
-	g_autofree char *library = library_path(with_libc_wrappers), *list = NULL;
+	g_autofree char *library = library_path(name), *list = NULL;
 	const char *others = g_getenv("LD_PRELOAD");
 
 	if (!library) {

@@ -5,10 +5,14 @@
 
 #include "base/compiler.h"
 
+#define CORE_LIBRARY "liblttng-perf.so.0"
+#define LIBC_LIBRARY "liblttng-perf-libc.so.0"
+#define UST_LIBRARY "liblttng-perf-ust.so.0"
+
 /* In the build tree, beside this program in its prefix, or where it was configured to go. */
-char *library_path(bool with_libc_wrappers);
-/* Adds it to LD_PRELOAD. Returns false after a complaint. */
-bool preload_library(bool with_libc_wrappers);
+char *library_path(const char *name);
+/* Puts it at the front of LD_PRELOAD. Returns false after a complaint. */
+bool preload_library(const char *name);
 /* Why the loader would not preload anything into this program, or NULL. */
 const char *preload_obstacle(const char *program);
 

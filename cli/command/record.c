@@ -91,6 +91,15 @@ static void conclude(const char *trace, const char *program, const char *obstacl
 	}
 }
 
+static bool preload_for(const struct settings *settings)
+{
+	g_autofree char *add_on = settings->mode == MODE_LTTNG ? library_path(UST_LIBRARY) : NULL;
+
+	/* The library would load it by dlopen(), and take static TLS from the program's plugins. */
+	return (!add_on || preload_library(UST_LIBRARY)) &&
+	       preload_library(settings->kinds & LIBC_KINDS ? LIBC_LIBRARY : CORE_LIBRARY);
+}
+
 /* The session has the trace, so there is nothing to drain and no report. */
 static int record_into_lttng(const struct record_request *request, const struct settings *settings,
 			     char **argv)
@@ -101,7 +110,7 @@ static int record_into_lttng(const struct record_request *request, const struct 
 	if (settings->output)
 		complain("%s is not used: with --mode lttng, 'lttng create' chooses the folder",
 			 settings->output);
-	if (!preload_library(settings->kinds & LIBC_KINDS))
+	if (!preload_for(settings))
 		return STATUS_RECORD_FAILED;
 	status = child_fork(&child, argv);
 	status = status ? status : child_exec(&child, argv[0], true);
@@ -120,8 +129,7 @@ static int record(const struct record_request *request, const struct settings *s
 	struct child child;
 	int status;
 
-	if (!preload_library(settings->kinds & LIBC_KINDS) ||
-	    !(trace = make_output(settings->output, argv[0], &created)))
+	if (!preload_for(settings) || !(trace = make_output(settings->output, argv[0], &created)))
 		return STATUS_RECORD_FAILED;
 	status = recorder_open(trace, &recorder);
 	if (status) {

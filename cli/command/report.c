@@ -77,7 +77,7 @@ static int report(const struct report_request *request, struct profile *profile,
 		view_html(profile, &timelines, out, &request->view);
 	} else if (request->format == FORMAT_CSV) {
 		view_csv(profile, out);
-		warn_of_losses(profile);
+		warn_of_doubts(profile);
 	} else {
 		view_table(profile, out, &request->view);
 	}

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "lttng/sorter.h"
 
+#include "profile/search.h"
+
 static void free_thread(void *argument)
 {
 	struct sorted_thread *thread = argument;
@@ -88,7 +90,7 @@ static int compare_windows(const void *first, const void *second)
 {
 	const struct loss_window *a = first, *b = second;
 
-	return (a->begin > b->begin) - (a->begin < b->begin);
+	return ORDER(a->begin, b->begin);
 }
 
 /* How far a thread has come through its process's objects and its trace's losses. */

@@ -77,13 +77,18 @@ const char *header_read(int folder, struct process_header *header)
 {
 	int fd = folder_open_file(folder, METADATA_NAME, -1, O_RDONLY);
 	g_autofree char *text = NULL;
+	size_t size;
 
 	*header = (struct process_header){ 0 };
 	if (fd < 0)
 		return g_strerror(-fd);
 	text = g_malloc(METADATA_SIZE_MAX + 1);
-	text[read_at(fd, text, METADATA_SIZE_MAX, 0)] = '\0';
+	size = read_at(fd, text, METADATA_SIZE_MAX, 0);
+	text[size] = '\0';
 	close(fd);
+	/* CTF 2's metadata is JSON, with a record separator before each part. */
+	if (memmem(text, MIN(size, 256), "\x1e{", 2))
+		return "it is in CTF 2; record with 'lttng create --trace-format=ctf-1.8'";
 	return header_parse(text, header);
 }
 

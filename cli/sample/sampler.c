@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/sys.h"
 #include "code/saved.h"
+#include "profile/search.h"
 #include "sample/collect.h"
 #include "sample/unwind.h"
 #include "store/session.h"
@@ -70,7 +71,7 @@ static int compare_times(const void *first, const void *second)
 {
 	const struct waiting_record *a = first, *b = second;
 
-	return (a->time > b->time) - (a->time < b->time);
+	return ORDER(a->time, b->time);
 }
 
 static void drain(struct sampler *sampler)

@@ -279,6 +279,8 @@ void view_table(const struct profile *profile, FILE *out, const struct view_opti
 	print_preamble(profile, &table.screen);
 	if (options->slowest > 0) {
 		print_tails(profile, &table.screen, options);
+		if (options->branches)
+			print_branches(profile, &table.screen, top);
 		return;
 	}
 	print_heavy_tail(profile, &table.screen);

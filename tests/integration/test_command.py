@@ -274,6 +274,8 @@ class Reports(Case):
         metadata = next(self.trace.glob("*/metadata"))
         metadata.write_text(metadata.read_text().replace("_version = 1;", "_version = 2;"))
         self.assertIn("newer", self.run_command(CLI, "report", self.trace, status=1).stderr)
+        next(self.trace.glob("*/metadata")).write_text('\x1e{"type": "preamble", "version": 2}')
+        self.assertIn("CTF 2", self.run_command(CLI, "report", self.trace, status=1).stderr)
 
 
 class Others(Case):

@@ -82,6 +82,7 @@ class Exports(Case):
         self.assertEqual([event["cat"] for event in part["traceEvents"] if event["ph"] == "X"],
                          ["sleep", "region"])
         self.run_command(CLI, "export", self.trace, "--to", "chrome", "--range", "2s:1s", status=2)
+        self.run_command(CLI, "export", self.trace, "--to", "chrome", "--in", "x", status=2)
 
     def test_an_unknown_weight_gets_a_list_of_all(self):
         self.record("true", flags=("-q", "-e", "cs", "-s", "cpu-clock"))

@@ -141,6 +141,7 @@ class Guest(Case):
                 self.assert_between(report.total("loop", counter["name"]), 0.9 * LOOP, 1.1 * LOOP)
             self.assertRegex(self.run_command(CLI, "report", self.trace).stdout,
                              r"(?s)estimate: .* counted \d+% .* ~\d+M")
+            self.assertIn("estimates", self.run_command(CLI, "diff", self.trace, self.trace).stderr)
 
     def test_events_that_lose_the_pmu_are_not_counted(self):
         for report in self.reports("crowded"):
