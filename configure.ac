@@ -28,6 +28,17 @@ AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
 AM_CONDITIONAL([CLI], [test "$enable_cli" != no])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
+# Intel's Skylake family decodes a jump that crosses 32 bytes anew each time: a tenth of an event.
+AC_MSG_CHECKING([how to align jumps])
+saved_CFLAGS=$CFLAGS
+for JUMP_CFLAGS in -Wa,-mbranches-within-32B-boundaries -mbranches-within-32B-boundaries ""; do
+	CFLAGS="$saved_CFLAGS -Werror $JUMP_CFLAGS"
+	AC_COMPILE_IFELSE([AC_LANG_SOURCE([extern int unused;])], [break])
+done
+CFLAGS=$saved_CFLAGS
+AC_MSG_RESULT([${JUMP_CFLAGS:-no way}])
+AC_SUBST([JUMP_CFLAGS])
+
 AC_CHECK_FUNC([_dl_find_object], [], [AC_MSG_ERROR([glibc 2.35 or later is needed])])
 PKG_CHECK_MODULES([URCU], [liburcu])
 AC_ARG_WITH([libpfm4], AS_HELP_STRING([--without-libpfm4], [leave out libpfm4's counter names]))

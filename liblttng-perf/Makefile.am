@@ -3,7 +3,7 @@ include $(top_srcdir)/common.am
 AM_CPPFLAGS += -DBINDIR='"$(bindir)"'
 
 # No PLT and no lazy binding: the loader must never run on the event path or in a signal handler.
-AM_CFLAGS += -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables
+AM_CFLAGS += -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables $(JUMP_CFLAGS)
 # On 32-bit machines, the wrapped symbols and the raw system calls are those with a 32-bit time_t.
 AM_CFLAGS += -U_TIME_BITS
 # Threads keep pointers into the libraries, so dlclose must leave them in place.
