@@ -48,10 +48,11 @@ liblttng_perf_la_SOURCES = \
 	tracer/flight.c tracer/flight.h tracer/forward.c tracer/forward.h tracer/forward_exit.c \
 	tracer/forward_fork.c tracer/life.c tracer/notices.c tracer/notices.h tracer/objects.c \
 	tracer/objects.h tracer/private.h tracer/process.c tracer/process.h tracer/quick.c \
-	tracer/quick.h tracer/sampling.c tracer/sampling.h tracer/sharing.c tracer/sharing.h \
-	tracer/sink.h tracer/state.h tracer/suspension.c tracer/suspension.h tracer/thread.c \
-	tracer/thread.h tracer/unwatched.c tracer/write.c tracer/write.h probe/call.c \
-	probe/function.c probe/region.c
+	tracer/quick.h tracer/quick_digest.c tracer/quick_digest.h tracer/quick_record.h \
+	tracer/sampling.c tracer/sampling.h tracer/sharing.c tracer/sharing.h tracer/sink.h \
+	tracer/state.h tracer/suspension.c tracer/suspension.h tracer/thread.c tracer/thread.h \
+	tracer/unwatched.c tracer/write.c tracer/write.h probe/call.c probe/function.c \
+	probe/region.c
 liblttng_perf_la_LIBADD = libfoundation.la libinterpose.la
 liblttng_perf_la_LDFLAGS = $(SHARED_LDFLAGS) -Wl,--version-script=$(srcdir)/core.map
 EXTRA_liblttng_perf_la_DEPENDENCIES = core.map

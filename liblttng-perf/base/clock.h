@@ -52,17 +52,21 @@ INLINE bool anchor_time(const struct clock_anchor *anchor, uint64_t *now)
 	return likely(elapsed < anchor->window);
 }
 
-/* Never goes back, also between a thread and its signal handlers. */
-INLINE uint64_t clock_now(struct thread_clock *clock)
+INLINE bool clock_now_quickly(const struct thread_clock *clock, uint64_t *now)
 {
 	unsigned int version = latch_begin(&clock->latch);
 	const struct clock_anchor *anchor = &clock->anchors[version & 1];
+
+	return likely(anchor->window && anchor_time(anchor, now) &&
+		      latch_unchanged(&clock->latch, version));
+}
+
+/* Never goes back, also between a thread and its signal handlers. */
+INLINE uint64_t clock_now(struct thread_clock *clock)
+{
 	uint64_t now;
 
-	if (likely(anchor->window && anchor_time(anchor, &now) &&
-		   latch_unchanged(&clock->latch, version)))
-		return now;
-	return clock_reanchor(clock);
+	return clock_now_quickly(clock, &now) ? now : clock_reanchor(clock);
 }
 
 #endif

@@ -30,7 +30,7 @@ int lttng_perf_context_create(const char *counters, struct lttng_perf_context **
  * The caller may subtract any two values, so a counter with a break has none from then on. A whole
  * CPU's counter breaks at each migration, and lacks only the one value after it.
  */
-static NOINLINE void withhold_broken(struct thread_fields *fields, uint64_t *values)
+static void withhold_broken(struct thread_fields *fields, uint64_t *values)
 {
 	for (unsigned int i = 0; i < fields->count; i++) {
 		if (!(load_relaxed(&fields->breaks) & 1U << i))
@@ -42,7 +42,7 @@ static NOINLINE void withhold_broken(struct thread_fields *fields, uint64_t *val
 }
 
 /* Fields opened again after the thread's end would start over, and give wrong differences. */
-INLINE struct thread_fields *own_fields(struct lttng_perf_context *context)
+static struct thread_fields *own_fields(struct lttng_perf_context *context)
 {
 	struct thread_fields *fields = thread_fields_find(context);
 
@@ -54,22 +54,32 @@ static int no_fields(void)
 	return thread_released() ? -ESRCH : -ENOMEM;
 }
 
+static NOINLINE int read_slowly(struct lttng_perf_context *context, uint64_t *values)
+{
+	struct thread_fields *fields = own_fields(context);
+
+	if (!fields) {
+		for (unsigned int i = 0; i < context->count; i++)
+			values[i] = LTTNG_PERF_UNAVAILABLE;
+		return no_fields();
+	}
+	thread_fields_read(fields, values);
+	if (load_relaxed(&fields->breaks))
+		withhold_broken(fields, values);
+	return 0;
+}
+
 int lttng_perf_context_read(struct lttng_perf_context *context, uint64_t *values)
 {
 	struct thread_fields *fields;
 
 	if (unlikely(!context || !values))
 		return -EINVAL;
-	fields = own_fields(context);
-	if (unlikely(!fields)) {
-		for (unsigned int i = 0; i < context->count; i++)
-			values[i] = LTTNG_PERF_UNAVAILABLE;
-		return no_fields();
-	}
-	thread_fields_read_values(fields, values);
-	if (unlikely(load_relaxed(&fields->breaks)))
-		withhold_broken(fields, values);
-	return 0;
+	fields = thread_fields_find(context);
+	if (likely(fields && thread_fields_read_quickly(fields, values) &&
+		   !load_relaxed(&fields->breaks)))
+		return 0;
+	return read_slowly(context, values);
 }
 
 int lttng_perf_context_describe(struct lttng_perf_context *context, unsigned int index,

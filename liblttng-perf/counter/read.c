@@ -38,13 +38,6 @@ static void flag(uint32_t *bits, uint32_t counters)
 	__atomic_or_fetch(bits, counters, __ATOMIC_RELAXED);
 }
 
-INLINE uint64_t never_back(struct thread_field *field, uint64_t value)
-{
-	value = max_u64(value, load_relaxed(&field->highest));
-	store_relaxed(&field->highest, value);
-	return value;
-}
-
 /*
  * Adds an estimate for each stretch off the PMU, at the average rate so far. Scaling the whole
  * count instead would distort the stretches that were counted exactly, and could go back.
@@ -162,18 +155,6 @@ static NOINLINE void read_polled(struct thread_fields *fields, pid_t tid,
 	}
 }
 
-/* The usual case on a PMU. An event that was opened again has counts to carry, so it is not. */
-INLINE bool read_exact_events(struct thread_fields *fields, uint64_t *values)
-{
-	if (!load_relaxed(&fields->all_exact))
-		return false;
-	for (unsigned int i = 0; i < fields->count; i++)
-		if (fields->fields[i].exact_page &&
-		    !control_page_read_exact(fields->fields[i].exact_page, &values[i]))
-			return false;
-	return !load_relaxed(&fields->events->reopenings);
-}
-
 static NOINLINE void pass_on_switch_breaks(struct thread_fields *fields)
 {
 	unsigned int broken = load_relaxed(&fields->switches.broken);
@@ -235,14 +216,6 @@ struct moment thread_fields_read(struct thread_fields *fields, uint64_t *values)
 	}
 	read_fields(fields, 0, &switches, now, values);
 	return (struct moment){ now, switches.head };
-}
-
-void thread_fields_read_values(struct thread_fields *fields, uint64_t *values)
-{
-	if (fields->switches.mapping.page || !load_relaxed(&fields->all_exact))
-		thread_fields_read(fields, values);
-	else
-		read_fields(fields, 0, &(struct switch_state){ 0 }, 0, values);
 }
 
 uint64_t thread_fields_read_other(struct thread_fields *fields, uint64_t *values)

@@ -4,6 +4,7 @@
 #define COUNTER_READ_H
 
 #include "counter/thread_fields.h"
+#include "kernel/control_page.h"
 #include "kernel/usage.h"
 
 /* When a reading was taken. */
@@ -15,12 +16,58 @@ struct moment {
 
 /* One value per counter, or LTTNG_PERF_UNAVAILABLE. Safe in signal handlers. */
 struct moment thread_fields_read(struct thread_fields *fields, uint64_t *values);
-/* The same, without reading the clock unless some counter needs it. */
-void thread_fields_read_values(struct thread_fields *fields, uint64_t *values);
 /* The same for a thread other than the caller, under the process lock. Returns the time. */
 uint64_t thread_fields_read_other(struct thread_fields *fields, uint64_t *values);
 
 /* False if getrusage has no such count. */
 bool usage_count(const struct thread_usage *usage, enum counter_kind kind, uint64_t *count);
+
+INLINE uint64_t never_back(struct thread_field *field, uint64_t value)
+{
+	value = max_u64(value, load_relaxed(&field->highest));
+	store_relaxed(&field->highest, value);
+	return value;
+}
+
+/* The usual case on a PMU. An event that was opened again has counts to carry, so it is not. */
+INLINE bool read_exact_events(struct thread_fields *fields, uint64_t *values)
+{
+	if (!load_relaxed(&fields->all_exact))
+		return false;
+	for (unsigned int i = 0; i < fields->count; i++)
+		if (fields->fields[i].exact_page &&
+		    !control_page_read_exact(fields->fields[i].exact_page, &values[i]))
+			return false;
+	return !load_relaxed(&fields->events->reopenings);
+}
+
+/*
+ * As thread_fields_read(), if there has been no switch since the last read and no field needs a
+ * system call. Only the task clock takes a reading of the time.
+ */
+INLINE bool thread_fields_read_quickly(struct thread_fields *fields, uint64_t *values)
+{
+	const struct switch_ring *ring = &fields->switches;
+	unsigned int version = latch_begin(&ring->latch), count = fields->count;
+	int clock = fields->task_clock;
+	uint64_t now = 0;
+
+	if (unlikely(!load_relaxed(&fields->all_exact) || fields->disabled ||
+		     load_relaxed(&ring->broken) ||
+		     (clock >= 0 && !clock_now_quickly(&fields->clock, &now))))
+		return false;
+	for (unsigned int i = 0; i < count; i++) {
+		const struct thread_field *field = &fields->fields[i];
+
+		values[i] =
+			(load_relaxed(field->words[version & 1]) >> field->shift) - field->origin;
+	}
+	/* After the clock: see switch_ring_read(). */
+	if (ring->mapping.page && unlikely(!switch_ring_stands_still(ring, version)))
+		return false;
+	if (clock >= 0)
+		values[clock] = never_back(&fields->fields[clock], excess_u64(now, values[clock]));
+	return likely(fields->all_in_memory) || read_exact_events(fields, values);
+}
 
 #endif

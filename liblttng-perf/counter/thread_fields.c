@@ -178,6 +178,21 @@ static void open_usages(struct thread_fields *fields)
 			open_usage(fields, i);
 }
 
+static void point_at_words(struct thread_fields *fields, struct thread_field *field)
+{
+	static const uint64_t unavailable = LTTNG_PERF_UNAVAILABLE;
+
+	for (size_t copy = 0; copy < ARRAY_SIZE(field->words); copy++) {
+		if (field->reader == READER_FAULT_RING)
+			field->words[copy] = event_data_head(&field->fault_ring);
+		else if (field->reader == READER_TASK_CLOCK || field->reader == READER_SWITCH_TOTAL)
+			field->words[copy] = &fields->switches.states[copy].totals[field->total];
+		else
+			field->words[copy] = &unavailable;
+	}
+	field->shift = field->reader == READER_FAULT_RING ? FAULT_RECORD_SHIFT : 0;
+}
+
 void thread_fields_open(struct thread_fields *fields, struct lttng_perf_context *context)
 {
 	enum read_method method = context->method;
@@ -203,9 +218,13 @@ void thread_fields_open(struct thread_fields *fields, struct lttng_perf_context 
 	open_usages(fields);
 
 	fields->all_in_memory = fields->all_exact = true;
+	fields->task_clock = -1;
 	for (unsigned int i = 0; i < fields->count; i++) {
 		bool polled = fields->fields[i].reader >= READER_USAGE;
 
+		point_at_words(fields, &fields->fields[i]);
+		if (fields->fields[i].reader == READER_TASK_CLOCK)
+			fields->task_clock = (int)i;
 		fields->all_in_memory &= !polled;
 		fields->all_exact &= !polled || fields->fields[i].exact_page;
 		fields->polls_faults |= polled && counter_is_faults(context->fields[i].kind);

@@ -27,15 +27,18 @@ struct missed_count {
 };
 
 struct thread_field {
+	/* The reading is this word, shifted. There is one for each copy of the switch ring's state.
+	 */
+	const uint64_t *words[2];
+	uint64_t shift;
+	uint64_t origin; /* the source's reading at which the counter is 0 */
+	uint64_t highest; /* so that values never go back */
 	enum field_reader reader;
 	enum switch_total total;
 	struct event_mapping fault_ring;
-	uint64_t origin; /* the source's reading at which the counter is 0 */
-	uint64_t highest; /* so that values never go back */
 	struct counter_status status;
 
-	const struct perf_event_mmap_page
-		*exact_page; /* of a lone event that is read in user space */
+	const struct perf_event_mmap_page *exact_page; /* of a lone event with user reads */
 	struct latch latch;
 	struct missed_count missed[2];
 
@@ -55,6 +58,7 @@ struct thread_fields {
 	struct thread *thread;
 
 	unsigned int count;
+	int task_clock; /* the field with READER_TASK_CLOCK, or -1 */
 	bool all_in_memory;
 	bool all_exact; /* every polled field has an exact_page, and none has had trouble */
 	bool uses_usage;

@@ -3,10 +3,6 @@
 
 #include <string.h>
 
-/* The list primitives alone: liburcu's flavours abort on errors, and hold locks across fork. */
-#define URCU_INLINE_SMALL_FUNCTIONS
-#include <urcu/rculist.h>
-
 #include "base/arena.h"
 #include "counter/cpu_counter.h"
 #include "counter/read.h"
@@ -14,25 +10,6 @@
 static size_t size_for(unsigned int count)
 {
 	return sizeof(struct thread_fields) + count * sizeof(struct thread_field);
-}
-
-/* ThreadSanitizer cannot see the ordering that rcu_dereference() gives. */
-__attribute__((no_sanitize("thread"))) static struct thread_fields *
-find(struct thread *thread, const struct lttng_perf_context *context)
-{
-	struct thread_fields *fields, *found = NULL;
-
-	thread->walks++;
-	signal_fence();
-	cds_list_for_each_entry_rcu(fields, &thread->fields, thread_link) {
-		if (fields->context == context) {
-			found = fields;
-			break;
-		}
-	}
-	signal_fence();
-	thread->walks--;
-	return found;
 }
 
 static void retire(struct thread_fields *fields)
@@ -102,17 +79,10 @@ struct thread_fields *thread_fields_get(struct lttng_perf_context *context)
 
 	process_lock(&shield);
 	thread = thread_attach();
-	if (thread && !(fields = find(thread, context)))
+	if (thread && !(fields = thread_fields_find(context)))
 		fields = add(thread, context);
 	process_unlock(&shield);
 	return fields;
-}
-
-struct thread_fields *thread_fields_find(const struct lttng_perf_context *context)
-{
-	struct thread *thread = thread_self();
-
-	return thread ? find(thread, context) : NULL;
 }
 
 void thread_fields_release_all(struct lttng_perf_context *context)

@@ -11,10 +11,37 @@
 #ifndef COUNTER_THREAD_LIST_H
 #define COUNTER_THREAD_LIST_H
 
+/* The list primitives alone: liburcu's flavours abort on errors, and hold locks across fork. */
+#define URCU_INLINE_SMALL_FUNCTIONS
+#include <urcu/rculist.h>
+
 #include "counter/thread_fields.h"
 
-/* The caller's fields, or NULL. Both are async-signal-safe; only the second opens them. */
-struct thread_fields *thread_fields_find(const struct lttng_perf_context *context);
+/* The caller's fields, or NULL. ThreadSanitizer cannot see the ordering of rcu_dereference(). */
+__attribute__((no_sanitize("thread"))) static inline struct thread_fields *
+thread_fields_find(const struct lttng_perf_context *context)
+{
+	struct thread *thread = thread_self();
+	struct thread_fields *fields, *found = NULL;
+	unsigned int walks;
+
+	if (unlikely(!thread))
+		return NULL;
+	walks = thread->walks;
+	thread->walks = walks + 1;
+	signal_fence();
+	cds_list_for_each_entry_rcu(fields, &thread->fields, thread_link) {
+		if (likely(fields->context == context)) {
+			found = fields;
+			break;
+		}
+	}
+	signal_fence();
+	thread->walks = walks;
+	return found;
+}
+
+/* The same, and opens them if need be. Both are async-signal-safe. */
 struct thread_fields *thread_fields_get(struct lttng_perf_context *context);
 
 /* Closes everything that any thread has opened for the context. */

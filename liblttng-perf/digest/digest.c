@@ -23,6 +23,8 @@ struct digest *digest_new(const struct digest_rules *rules)
 	}
 	digest->rules = rules;
 	digest->passes_on = rules->put;
+	digest->holds_back = rules->settings->keep.count && rules->settings->mode == MODE_STREAM;
+	digest->condition_after = passage_condition_after(rules);
 	digest->depth_limit = rules->settings->depth ? rules->settings->depth : UINT32_MAX;
 	digest->frame_room = FIRST_FRAMES;
 	digest->frame_size =
@@ -225,10 +227,12 @@ static NOINLINE void take_notice(struct digest *digest, const struct event *even
 
 void digest_event(struct digest *digest, const struct event *event, const struct sample *sample)
 {
+	if (digest->passes_on && digest->thread)
+		passage_unsettle(digest);
 	if (unlikely(!event_is_programs(event->id))) {
 		take_notice(digest, event, sample);
 		return;
 	}
 	charge(digest, sample, false);
-	digest_span_event(digest, event, digest->thread->clock);
+	spans_take(digest, event);
 }

@@ -21,6 +21,8 @@ struct digest_rules {
 	int condition_counters[CONDITIONS_MAX]; /* or one of the two below */
 	/* These take what is passed on, and are NULL in summary mode. */
 	void (*put)(void *out, const struct event *event, const struct sample *sample);
+	/* The same if only the task clock has moved since the last. It may decline. */
+	bool (*put_steady)(void *out, const struct event *event, uint64_t time);
 	void (*on_condition)(void);
 };
 
@@ -43,7 +45,9 @@ struct digest {
 	struct summary_row *charged; /* takes the self time now */
 	struct summary_frame *top; /* below the first, there is one for "outside any span" */
 	uint32_t frame_size, frame_room, too_deep, depth_limit;
+	uint64_t condition_after; /* the duration from which a steady span may meet one */
 	bool passes_on;
+	bool holds_back; /* it passes a span's beginning on only once a condition is met */
 	bool suspended;
 	bool worked; /* it has done slow work, which is not to be charged to the program */
 	const struct digest_rules *rules;

@@ -9,13 +9,6 @@ static struct moment_held *moment_of(const struct digest *digest, struct summary
 	return (void *)&frame->gains[digest->rules->counters];
 }
 
-static bool holds_back(const struct digest *digest)
-{
-	const struct settings *settings = digest->rules->settings;
-
-	return settings->keep.count && settings->mode == MODE_STREAM;
-}
-
 static void put_at(const struct digest *digest, const struct event *event,
 		   const struct sample *sample)
 {
@@ -54,6 +47,23 @@ static void put_now(const struct digest *digest, const struct event *event)
 	digest_sample(digest, &now);
 	put(digest, event, &now, &passage->own, passage->breaks);
 	passage->breaks = 0;
+	passage->steady = !digest->holds_back;
+}
+
+void passage_put(const struct digest *digest, const struct event *event)
+{
+	struct passage *passage = digest->passage;
+	struct sample *written = &passage->written;
+	uint64_t now = digest->thread->last.time;
+	int clock = digest->rules->task_clock;
+
+	if (unlikely(!passage->steady || !digest->rules->put_steady(passage->out, event, now))) {
+		put_now(digest, event);
+		return;
+	}
+	if (clock >= 0 && written->values[clock] != NOT_MEASURED)
+		written->values[clock] += now - written->time;
+	written->time = now;
 }
 
 static void put_beginning(const struct digest *digest, struct summary_frame *frame)
@@ -81,24 +91,54 @@ static void put_beginning(const struct digest *digest, struct summary_frame *fra
 void passage_begin(struct digest *digest, const struct event *event)
 {
 	struct summary_frame *frame = digest->top;
-	struct moment_held *held = moment_of(digest, frame);
-	size_t size = (1 + (size_t)digest->rules->counters) * sizeof(uint64_t);
-	struct sample now;
 
-	if (frame->hidden)
-		return;
-	if (!holds_back(digest)) {
+	if (!digest->holds_back) {
 		frame->written = true;
-		put_now(digest, event);
+		passage_put(digest, event);
 	} else if (frame->is_region && frame->row == digest->others) {
 		frame->hidden = true; /* there was no room for its name */
 		put_at(digest, &(struct event){ .id = EVENT_LOST, { 2 } }, NULL);
-	} else {
-		digest_sample(digest, &now);
-		memcpy(mempcpy(held->words, &now, size), &digest->passage->own, size);
-		held->breaks = digest->passage->breaks;
-		digest->passage->breaks = 0;
 	}
+}
+
+/* Only the task clock has moved since the span began, so its moment follows from the present one.
+ */
+static void hold_beginning(struct digest *digest, struct summary_frame *frame)
+{
+	struct moment_held *held = moment_of(digest, frame);
+	size_t size = (1 + (size_t)digest->rules->counters) * sizeof(uint64_t);
+	uint64_t age = digest->thread->clock - frame->began;
+	int clock = digest->rules->task_clock;
+	struct sample then;
+
+	digest_sample(digest, &then);
+	then.time -= age;
+	if (clock >= 0 && then.values[clock] != NOT_MEASURED)
+		then.values[clock] -= age;
+	memcpy(mempcpy(held->words, &then, size), &digest->passage->own, size);
+	held->breaks = digest->passage->breaks;
+	digest->passage->breaks = 0;
+}
+
+/* A stirred span has its moment, and so have all those around it. */
+void passage_hold(struct digest *digest)
+{
+	uint32_t depth = digest->file->depth;
+
+	while (depth && !digest_frame(digest, depth)->stirred)
+		depth--;
+	while (depth++ < digest->file->depth) {
+		if (!digest_frame(digest, depth)->hidden)
+			hold_beginning(digest, digest_frame(digest, depth));
+		spans_stir(digest, digest_frame(digest, depth));
+	}
+}
+
+void passage_unsettle(struct digest *digest)
+{
+	digest->passage->steady = false;
+	if (digest->holds_back)
+		passage_hold(digest);
 }
 
 void passage_tag(struct digest *digest, const struct event *event)
@@ -113,7 +153,7 @@ void passage_tag(struct digest *digest, const struct event *event)
 	/* With pieces missing, work could not be put together, so there each is a region alone. */
 	if (frame->written) {
 		put_at(digest,
-		       holds_back(digest)
+		       digest->holds_back
 			       ? &(struct event){ .id = EVENT_REGION_TAG, { event->numbers[0] } }
 			       : event,
 		       &digest->passage->written);
@@ -148,6 +188,20 @@ static bool meets_a_condition(const struct digest *digest, uint64_t duration, co
 	return false;
 }
 
+uint64_t passage_condition_after(const struct digest_rules *rules)
+{
+	uint64_t after = UINT64_MAX;
+
+	for (unsigned int i = 0; i < rules->settings->keep.count; i++) {
+		int counter = rules->condition_counters[i];
+		uint64_t least = rules->settings->keep.list[i].least;
+
+		if (!least || counter == ON_DURATION || counter == rules->task_clock)
+			after = min_u64(after, least);
+	}
+	return after;
+}
+
 static void put_trigger(const struct digest *digest, struct summary_frame *frame,
 			const struct event *end)
 {
@@ -176,11 +230,11 @@ void passage_end(struct digest *digest, struct summary_frame *frame, const struc
 		return;
 	}
 	/* Also those that overlap it, which could not go back in time later. */
-	for (uint32_t depth = 1; holds_back(digest) && depth <= digest->file->depth; depth++)
+	for (uint32_t depth = 1; digest->holds_back && depth <= digest->file->depth; depth++)
 		if (!digest_frame(digest, depth)->written && !digest_frame(digest, depth)->hidden)
 			put_beginning(digest, digest_frame(digest, depth));
-	put_now(digest, event);
-	if (met && !holds_back(digest)) {
+	passage_put(digest, event);
+	if (met && !digest->holds_back) {
 		put_trigger(digest, frame, event);
 		digest->rules->on_condition();
 		digest->worked = true;
@@ -197,7 +251,7 @@ static void give_up_held(struct digest *digest)
 void passage_notice(struct digest *digest, const struct event *event, const struct sample *sample)
 {
 	struct passage *passage = digest->passage;
-	bool all_written = !holds_back(digest) || digest->top->written || !digest->file->depth;
+	bool all_written = !digest->holds_back || digest->top->written || !digest->file->depth;
 
 	switch (event->id) {
 	case EVENT_THREAD_START:

@@ -20,6 +20,7 @@ struct moment_held {
 struct passage {
 	void *out;
 	uint32_t breaks;
+	bool steady; /* only the task clock has moved since `written` */
 	struct sample own, own_written, written;
 };
 
@@ -28,8 +29,19 @@ INLINE size_t moment_size(unsigned int counters)
 	return sizeof(struct moment_held) + 2 * (1 + (size_t)counters) * sizeof(uint64_t);
 }
 
-/* event is NULL for a span that is abandoned. gains are as in a row, and unknown where gaps says.
- */
+uint64_t passage_condition_after(const struct digest_rules *rules);
+
+/* Before anything but the task clock moves. */
+void passage_unsettle(struct digest *digest);
+/* Saves the moments at which the open spans began, which is put off until they could be lost. */
+void passage_hold(struct digest *digest);
+
+/* Passes an event on as of now. */
+void passage_put(const struct digest *digest, const struct event *event);
+/* For the span on top, unless it is hidden. */
+void passage_begin(struct digest *digest, const struct event *event);
+void passage_tag(struct digest *digest, const struct event *event);
+/* event is NULL for an abandoned span. gains are as in a row, and unknown where gaps says. */
 void passage_end(struct digest *digest, struct summary_frame *frame, const struct event *event,
 		 const uint64_t *gains, uint32_t gaps);
 

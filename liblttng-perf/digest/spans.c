@@ -17,22 +17,17 @@ struct summary_frame *spans_stir(const struct digest *digest, struct summary_fra
 	return frame;
 }
 
-void spans_begin_hidden(struct digest *digest, struct summary_frame *frame)
+static void count_duration(struct digest *digest, struct summary_row *row, uint64_t duration)
 {
-	struct summary_row *row = digest_row(digest, frame->row);
-
-	frame->hidden = true;
-	frame->charged = digest->top->charged;
-	frame->level--;
-	if (frame->outermost)
-		row->outermost = UINT32_MAX;
-}
-
-void spans_add_duration(struct digest *digest, struct summary_row *row, uint64_t duration)
-{
+	uint64_t *count = histogram_count(digest, row, duration);
 	unsigned int octave = octave_of(duration);
-	uint32_t link = heap_take(&digest->heap, STEPS * sizeof(uint64_t));
+	uint32_t link;
 
+	if (count) {
+		++*count;
+		return;
+	}
+	link = heap_take(&digest->heap, STEPS * sizeof(uint64_t));
 	digest->worked = true;
 	if (link)
 		HEAP_AT(&digest->heap, uint64_t, link)[step_of(duration, octave)] = 1;
@@ -80,10 +75,12 @@ static void close_span_at(struct digest *digest, uint32_t depth, const struct ev
 			row->counters[i].total += gaps & 1U << i ? none : gains[i];
 			row->counters[i].unmeasured += gaps >> i & 1;
 		}
-		if (event)
-			span_count(digest, frame, clock);
-		else if (frame->outermost)
+		if (event) {
+			span_count(row, frame, clock - frame->began);
+			count_duration(digest, row, clock - frame->began);
+		} else if (frame->outermost) {
 			row->total += clock - frame->began;
+		}
 	}
 	if (frame->stirred) {
 		spans_stir(digest, caller)->gaps |= frame->gaps;
@@ -195,7 +192,7 @@ static void forget_leaks(struct digest *digest, uint32_t from)
 		digest_frame(digest, from)->outlived = digest_frame(digest, from)->is_region;
 }
 
-void spans_end_slowly(struct digest *digest, const struct event *event, uint64_t key)
+static void end_span(struct digest *digest, const struct event *event, uint64_t key)
 {
 	uint32_t depth = digest->too_deep ? 0 : depth_of(digest, key);
 
@@ -246,7 +243,8 @@ static void grow(struct digest *digest)
 	digest->worked = true;
 }
 
-bool spans_make_way(struct digest *digest, const struct event *event, uint64_t key)
+/* Returns false if the span is too deep to follow. */
+static bool make_way(struct digest *digest, const struct event *event, uint64_t key)
 {
 	if (event->id != EVENT_REGION_BEGIN && !digest->too_deep)
 		unwind(digest, event, key);
@@ -264,4 +262,29 @@ bool spans_make_way(struct digest *digest, const struct event *event, uint64_t k
 	digest->too_deep++;
 	digest->file->lost += 2;
 	return false;
+}
+
+static void begin_span(struct digest *digest, const struct event *event, uint64_t key)
+{
+	uint32_t link;
+
+	if (must_make_way(digest, event) && !make_way(digest, event, key))
+		return;
+	link = row_of(digest, key);
+	if (span_push(digest, event, key, link ? link : rows_add(digest, event, key),
+		      digest->thread->clock) &&
+	    digest->passes_on)
+		passage_begin(digest, event);
+}
+
+void spans_take(struct digest *digest, const struct event *event)
+{
+	if (digest->holds_back)
+		passage_hold(digest);
+	if (event_labels_region(event->id))
+		passage_tag(digest, event);
+	else if (event_begins_span(event->id))
+		begin_span(digest, event, span_key(event));
+	else
+		end_span(digest, event, span_key(event));
 }

@@ -10,42 +10,48 @@
 #define REGION_KEY_BIT ((uint64_t)1 << 62)
 #define KEY_MIXER 0x9e3779b97f4a7c15
 
-/* For the slow paths, so that the quick ones can keep the event in registers. */
-#define EVENT_COPY(event)                                                                    \
-	(&(struct event){ (event)->id,                                                       \
-			  { (event)->numbers[0], (event)->numbers[1], (event)->numbers[2] }, \
-			  (event)->text,                                                     \
-			  (event)->text_length })
-
 uint32_t rows_add(struct digest *digest, const struct event *event, uint64_t key);
 uint32_t rows_add_special(struct digest *digest, unsigned int kind);
 void rows_add_object(struct digest *digest, const struct event *event);
 
-/* Returns false if the span is too deep to follow. */
-bool spans_make_way(struct digest *digest, const struct event *event, uint64_t key);
-void spans_end_slowly(struct digest *digest, const struct event *event, uint64_t key);
-void spans_add_duration(struct digest *digest, struct summary_row *row, uint64_t duration);
+/* Takes any of the program's events, after its stretch has been charged. */
+void spans_take(struct digest *digest, const struct event *event);
 void spans_abandon(struct digest *digest, uint32_t depth);
 void spans_note_jump(struct digest *digest);
 struct summary_frame *spans_stir(const struct digest *digest, struct summary_frame *frame);
 
-void passage_begin(struct digest *digest, const struct event *event);
-void passage_tag(struct digest *digest, const struct event *event);
+/* What is left to do for an event. */
+enum span_step {
+	STEP_DONE,
+	STEP_PASS_ON,
+	STEP_ALL /* it is unusual, and for spans_take() */
+};
 
 /* A region is known by 62 bits of its name's hash. */
 INLINE uint64_t region_key(const char *name, size_t length)
 {
-	uint64_t hash = length, word = 0;
-	size_t done = 0;
+	const unsigned char *bytes = (const void *)name;
+	uint64_t hash = length * KEY_MIXER, last = 0;
+	uint32_t halves[2];
 
-	for (; done + sizeof(word) <= length; done += sizeof(word)) {
-		memcpy(&word, name + done, sizeof(word));
-		hash = (hash ^ word) * KEY_MIXER;
+	for (size_t done = 0; done + sizeof(last) < length; done += sizeof(last)) {
+		memcpy(&last, name + done, sizeof(last));
+		hash = (hash ^ last) * KEY_MIXER;
 		hash ^= hash >> 29;
 	}
-	for (word = 0; done < length; done++)
-		word = word << 8 | (unsigned char)name[done];
-	hash = (hash * KEY_MIXER ^ word) * KEY_MIXER;
+	/* The last word may overlap the others, and a short name's parts each other. */
+	if (length >= sizeof(last)) {
+		memcpy(&last, name + length - sizeof(last), sizeof(last));
+	} else if (length >= sizeof(halves[0])) {
+		memcpy(&halves[0], name, sizeof(halves[0]));
+		memcpy(&halves[1], name + length - sizeof(halves[1]), sizeof(halves[1]));
+		last = (uint64_t)halves[1] << 32 | halves[0];
+	} else if (length) {
+		last = (uint64_t)bytes[0] << 16 | (uint64_t)bytes[length / 2] << 8 |
+		       bytes[length - 1];
+	}
+
+	hash = (hash ^ last) * KEY_MIXER;
 	return hash >> 2 | REGION_KEY_BIT;
 }
 
@@ -70,37 +76,32 @@ INLINE bool may_be_left(const struct summary_frame *frame, const struct event *e
 	       frame_tag_is_left(frame->stack_tag, (uint16_t)event->numbers[2]);
 }
 
-/* A hidden span is followed, to match its end, but its amounts are its caller's. */
-void spans_begin_hidden(struct digest *digest, struct summary_frame *frame);
+/* 0 if the span has no row yet. */
+INLINE uint32_t row_of(struct digest *digest, uint64_t key)
+{
+	uint32_t link = *bucket_of(digest, key);
 
-INLINE void span_begin(struct digest *digest, const struct event *event, uint64_t key,
-		       uint64_t clock)
+	/* Link 0 leads to the file's header, whose first word is no key. */
+	while (unlikely(digest_row(digest, link)->key != key) && link)
+		link = digest_row(digest, link)->same_hash;
+	return link;
+}
+
+INLINE bool must_make_way(const struct digest *digest, const struct event *event)
+{
+	return digest->file->depth >= digest->frame_room || may_be_left(digest->top, event);
+}
+
+/* Returns whether the span is shown. A hidden one's amounts are its caller's. */
+INLINE bool span_push(struct digest *digest, const struct event *event, uint64_t key, uint32_t link,
+		      uint64_t clock)
 {
 	struct summary_file *file = digest->file;
-	char *base = digest->heap.base;
-	struct summary_frame *frame, *caller;
-	uint32_t link, depth, outermost, level;
-	struct summary_row *row;
+	struct summary_row *row = digest_row(digest, link);
+	struct summary_frame *caller = digest->top, *frame = frame_beside(digest, caller, 1);
+	uint32_t depth = file->depth + 1, level = caller->level + 1;
+	bool shown = !row->excluded && level <= digest->depth_limit;
 
-	if (unlikely(file->depth >= digest->frame_room || may_be_left(digest->top, event)) &&
-	    !spans_make_way(digest, EVENT_COPY(event), key))
-		return;
-	/* Link 0 leads to the file's header, whose first word is no key. */
-	for (link = *bucket_of(digest, key); unlikely((row = (void *)(base + link))->key != key);
-	     link = row->same_hash) {
-		if (!link) {
-			row = digest_row(digest, link = rows_add(digest, EVENT_COPY(event), key));
-			break;
-		}
-	}
-	caller = digest->top;
-	frame = frame_beside(digest, caller, 1);
-	depth = file->depth + 1;
-	level = caller->level + 1;
-	/* A depth and no count, since a count would stay wrong after a jump out of here. */
-	outermost = row->outermost;
-	if (likely(outermost >= depth) || digest_frame(digest, outermost)->row != link)
-		row->outermost = outermost = depth;
 	*frame = (struct summary_frame){ key,
 					 clock,
 					 event->numbers[event->id != EVENT_REGION_BEGIN],
@@ -108,29 +109,57 @@ INLINE void span_begin(struct digest *digest, const struct event *event, uint64_
 					 link,
 					 level,
 					 (uint16_t)event->numbers[2],
-					 event->id == EVENT_REGION_BEGIN,
-					 .outermost = outermost == depth };
-	if (unlikely(row->excluded || level > digest->depth_limit)) {
-		spans_begin_hidden(digest, frame);
-	} else {
+					 event->id == EVENT_REGION_BEGIN };
+	if (likely(shown)) {
+		/* A depth and no count, since a count would stay wrong after a jump out of here. */
+		if (likely(row->outermost >= depth) ||
+		    digest_frame(digest, row->outermost)->row != link) {
+			row->outermost = depth;
+			frame->outermost = true;
+		}
 		row->begun++;
 		digest->charged = row;
+	} else {
+		frame->hidden = true;
+		frame->charged = caller->charged;
+		frame->level--;
+		if (row->outermost >= depth || digest_frame(digest, row->outermost)->row != link)
+			row->outermost = UINT32_MAX;
 	}
 	signal_fence();
 	digest->top = frame;
 	file->depth = depth;
-	if (unlikely(digest->passes_on))
-		passage_begin(digest, EVENT_COPY(event));
+	return shown;
 }
 
-INLINE void span_count(struct digest *digest, const struct summary_frame *frame, uint64_t clock)
+INLINE enum span_step span_begin_usual(struct digest *digest, const struct event *event,
+				       uint64_t key, uint64_t clock)
 {
-	char *base = digest->heap.base;
-	struct summary_row *row = (void *)(base + frame->row);
-	uint64_t duration = clock - frame->began;
-	unsigned int octave = octave_of(duration);
-	uint32_t counts = row->octaves[octave];
+	uint32_t link = row_of(digest, key);
 
+	if (unlikely(!link || must_make_way(digest, event)))
+		return STEP_ALL;
+	if (likely(!span_push(digest, event, key, link, clock) || !digest->passes_on) ||
+	    digest->holds_back)
+		return STEP_DONE;
+	digest->top->written = true;
+	return STEP_PASS_ON;
+}
+
+/* The count of the row's histogram that this duration raises, or NULL if it has no place yet. */
+INLINE uint64_t *histogram_count(const struct digest *digest, const struct summary_row *row,
+				 uint64_t duration)
+{
+	unsigned int octave = octave_of(duration);
+	uint32_t link = row->octaves[octave];
+
+	return likely(link) ? HEAP_AT(&digest->heap, uint64_t, link) + step_of(duration, octave)
+			    : NULL;
+}
+
+INLINE void span_count(struct summary_row *row, const struct summary_frame *frame,
+		       uint64_t duration)
+{
 	if (unlikely(duration >= row->max)) {
 		row->max = duration;
 		row->slowest_caller = frame->call_site;
@@ -140,38 +169,50 @@ INLINE void span_count(struct digest *digest, const struct summary_frame *frame,
 	if (likely(frame->outermost))
 		row->total += duration;
 	row->count++;
-	if (likely(counts))
-		((uint64_t *)(void *)(base + counts))[step_of(duration, octave)]++;
-	else
-		spans_add_duration(digest, row, duration);
 }
 
-INLINE void span_end(struct digest *digest, const struct event *event, uint64_t key, uint64_t clock)
+INLINE void span_pop(struct digest *digest, const struct summary_frame *frame, uint32_t depth)
 {
-	struct summary_frame *frame = digest->top, *caller = frame_beside(digest, frame, -1);
-	uint32_t depth = load_relaxed(&digest->file->depth);
+	struct summary_frame *caller = frame_beside(digest, frame, -1);
 
-	/* In the child of a signal handler, the file may turn to zeros at any point. */
-	if (unlikely(frame->key != key || frame->stirred | frame->hidden || digest->passes_on ||
-		     digest->too_deep || !depth)) {
-		spans_end_slowly(digest, EVENT_COPY(event), key);
-		return;
-	}
 	digest->file->depth = depth - 1;
 	digest->top = caller;
 	digest->charged = digest_row(digest, caller->charged);
 	signal_fence();
-	span_count(digest, frame, clock);
 }
 
-INLINE void digest_span_event(struct digest *digest, const struct event *event, uint64_t clock)
+INLINE enum span_step span_end_usual(struct digest *digest, uint64_t key, uint64_t clock)
 {
-	if (event_labels_region(event->id))
-		passage_tag(digest, event);
-	else if (event_begins_span(event->id))
-		span_begin(digest, event, span_key(event), clock);
-	else
-		span_end(digest, event, span_key(event), clock);
+	const struct summary_frame *frame = digest->top;
+	struct summary_row *row = digest_row(digest, frame->row);
+	uint32_t depth = load_relaxed(&digest->file->depth);
+	uint64_t duration = clock - frame->began, *count;
+
+	/* In the child of a signal handler, the file may turn to zeros at any point. */
+	if (unlikely(frame->key != key || frame->stirred || digest->too_deep || !depth))
+		return STEP_ALL;
+	if (unlikely(digest->passes_on || frame->hidden)) {
+		if (unlikely(duration >= digest->condition_after))
+			return STEP_ALL;
+		span_pop(digest, frame, depth);
+		return frame->written ? STEP_PASS_ON : STEP_DONE;
+	}
+	count = histogram_count(digest, row, duration);
+	if (unlikely(!count))
+		return STEP_ALL;
+	span_pop(digest, frame, depth);
+	span_count(row, frame, duration);
+	++*count;
+	return STEP_DONE;
+}
+
+/* Takes a span's beginning or end with no call, or changes nothing and says STEP_ALL. */
+INLINE enum span_step span_take_usual(struct digest *digest, const struct event *event,
+				      uint64_t clock)
+{
+	return event_begins_span(event->id)
+		       ? span_begin_usual(digest, event, span_key(event), clock)
+		       : span_end_usual(digest, span_key(event), clock);
 }
 
 /* For a stretch in which only the task clock has moved. Returns the thread's clock. */

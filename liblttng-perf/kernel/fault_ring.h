@@ -11,9 +11,11 @@
 /* Needs a shield. -EPROTO if the kernel does not behave as described. */
 int fault_ring_open(struct event_mapping *ring, const struct event_code *code, pid_t tid);
 
+#define FAULT_RECORD_SHIFT 3
+
 INLINE uint64_t faults_at(uint64_t head)
 {
-	return head / sizeof(struct perf_event_header);
+	return head >> FAULT_RECORD_SHIFT;
 }
 
 INLINE uint64_t fault_ring_count(const struct event_mapping *ring)

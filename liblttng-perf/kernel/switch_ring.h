@@ -58,6 +58,14 @@ uint64_t switch_ring_catch_up(struct switch_ring *ring, struct thread_clock *clo
 /* For a thread other than the caller, which may be off its CPU. Returns the time. */
 uint64_t switch_ring_read_other(struct switch_ring *ring, pid_t tid, struct switch_state *state);
 
+/* Whether the state of this version, which the caller has just read, is up to date. */
+INLINE bool switch_ring_stands_still(const struct switch_ring *ring, unsigned int version)
+{
+	signal_fence();
+	return load_relaxed(event_data_head(&ring->mapping)) == ring->states[version & 1].head &&
+	       latch_unchanged(&ring->latch, version);
+}
+
 /* Fills state's head and totals, and returns the time for which they hold. */
 INLINE uint64_t switch_ring_read(struct switch_ring *ring, struct thread_clock *clock,
 				 struct switch_state *state)
@@ -70,9 +78,7 @@ INLINE uint64_t switch_ring_read(struct switch_ring *ring, struct thread_clock *
 	for (size_t i = 0; i < SWITCH_TOTALS; i++)
 		state->totals[i] = current->totals[i];
 	/* After the clock: if the head has not moved by now, no switch came before that time. */
-	signal_fence();
-	if (likely(load_relaxed(event_data_head(&ring->mapping)) == state->head &&
-		   latch_unchanged(&ring->latch, version)))
+	if (likely(switch_ring_stands_still(ring, version)))
 		return now;
 	return switch_ring_catch_up(ring, clock, state);
 }

@@ -117,6 +117,13 @@ struct event {
 	size_t text_length;
 };
 
+/* An event whose address no function has been given stays in registers, and its id a constant. */
+#define EVENT_COPY(event, id)                                                                \
+	(&(struct event){ id,                                                                \
+			  { (event)->numbers[0], (event)->numbers[1], (event)->numbers[2] }, \
+			  (event)->text,                                                     \
+			  (event)->text_length })
+
 /* Those that the report counts, as read or as lost. */
 INLINE bool event_is_programs(enum event_id id)
 {

@@ -178,6 +178,15 @@ void ring_copy(struct ring *ring, uint64_t position, const void *bytes, size_t s
 		memcpy(ring->data, (const char *)bytes + first, size - first);
 }
 
+void ring_touch_ahead(struct ring *ring, size_t size)
+{
+	volatile char *last =
+		ring->data + ((load_relaxed(&ring->reserve) + size) & load_relaxed(&ring->mask));
+
+	/* Atomic, since a signal handler may write a record there meanwhile. */
+	add_relaxed(last, 0);
+}
+
 void ring_overtaken(struct ring *ring)
 {
 	ring->continues_at = NO_POSITION;

@@ -73,6 +73,8 @@ INLINE void ring_suspect_writer(struct ring *ring)
 uint64_t ring_position(struct ring *ring, bool outermost);
 uint64_t ring_latest_time(const struct ring *ring);
 void ring_copy(struct ring *ring, uint64_t position, const void *bytes, size_t size);
+/* Takes now the page fault that a record of this size would. */
+void ring_touch_ahead(struct ring *ring, size_t size);
 void ring_commit_nested(struct ring *ring, uint64_t end, uint64_t time);
 void ring_lose(struct ring *ring);
 

@@ -82,6 +82,7 @@ void digesting_configure(struct text *problems)
 	rules->task_clock = context_find(tracer.context, "task-clock");
 	rules->preempted_time = context_find(tracer.context, "preempted-time");
 	rules->put = settings->mode == MODE_SUMMARY ? NULL : put;
+	rules->put_steady = quick_digest_put;
 	rules->on_condition = on_condition;
 }
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "tracer/emit.h"
 
-#include "digest/spans.h"
-#include "kernel/fault_ring.h"
 #include "store/calls.h"
 #include "store/folder.h"
 #include "store/upkeep.h"
@@ -106,6 +104,7 @@ void emit_given(struct traced_thread *out, const struct event *event, const stru
 {
 	out->given = sample;
 	write_event(out, event, false);
+	quick_path_follow(out);
 }
 
 /* An allocator may call these while it sets itself up, when nothing else may run. */
@@ -156,70 +155,20 @@ void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t thi
 		add_relaxed(&folder_session->lost, 1);
 }
 
-static NOINLINE void finish_digesting_slowly(struct traced_thread *thread)
+void emit_tracer_end(struct traced_thread *thread)
 {
-	uint64_t faults =
-		faults_at(load_relaxed(thread->quick.fault_head_now) - thread->quick.fault_head);
-
-	if (thread == traced_thread_self() &&
-	    (thread->digest->worked || thread->ring->reserve != thread->digesting->folded ||
-	     faults <= OWN_FAULTS_MAX)) {
-		thread->digest->worked = false;
-		write_event(thread, &(struct event){ .id = EVENT_TRACER_END }, true);
-	}
+	write_event(thread, &(struct event){ .id = EVENT_TRACER_END }, true);
 }
-
-/* As emit_quickly(), but straight into the digest. */
-INLINE bool digest_quickly(struct traced_thread *thread, const struct event *event)
-{
-	const struct quick_path *quick = &thread->quick;
-	struct digest *digest = thread->digest;
-	struct ring *queue = thread->ring;
-	uint64_t folded, now;
-	bool steady;
-
-	if (unlikely(quick->digest_epoch != load_relaxed(quick->epoch_now) ||
-		     load_relaxed(&queue->writer)))
-		return false;
-	store_relaxed(&queue->writer, THIS_FRAME());
-	signal_fence();
-	folded = thread->digesting->folded;
-	steady = load_relaxed(quick->fault_head_now) == quick->fault_head &&
-		 objects_are_announced(thread, event) && anchor_time(&quick->anchor, &now);
-	/* After the clock: a switch or a signal handler's event must not come before that time. */
-	signal_fence();
-	if (unlikely(!steady || load_relaxed(quick->switch_head_now) != quick->switch_head ||
-		     load_relaxed(&queue->reserve) != folded)) {
-		ring_let_go(queue, folded);
-		return false;
-	}
-	digest_span_event(digest, event, digest_steady_time(digest, now));
-	if (unlikely(!ring_let_go(queue, folded) || digest->worked ||
-		     load_relaxed(quick->fault_head_now) != quick->fault_head))
-		finish_digesting_slowly(thread);
-	return true;
-}
-
-#define DEFINE_DIGESTED(id)                                                                      \
-	DIGESTED(id)                                                                             \
-	{                                                                                        \
-		if (!digest_quickly(                                                             \
-			    thread,                                                              \
-			    &(struct event){ id, { first, second, third }, text, text_length })) \
-			emit_slowly(id, first, second, third, text, text_length);                \
-	}
-FOR_EACH_SPAN_EVENT(DEFINE_DIGESTED)
 
 void emit_finish_slowly(struct traced_thread *thread, bool committed, uint64_t end)
 {
-	uint64_t faults =
-		faults_at(load_relaxed(thread->quick.fault_head_now) - thread->quick.fault_head);
+	uint64_t faults = quick_path_faults(&thread->quick);
 
 	if (!committed)
 		ring_overtaken(thread->ring);
 	if (load_relaxed(&thread->ring->reserve) != end)
 		ring_publish_and_leave(thread->ring, THIS_FRAME());
 	else if (faults && faults <= OWN_FAULTS_MAX && thread == traced_thread_self())
-		write_event(thread, &(struct event){ .id = EVENT_TRACER_END }, true);
+		emit_tracer_end(thread);
 }
 /* NOLINTEND(misc-no-recursion) */

@@ -26,7 +26,7 @@ void quick_path_prepare(struct traced_thread *thread)
 	quick->fault_head_now = quick->switch_head_now = &never_changes;
 	if (fields->switches.mapping.page)
 		quick->switch_head_now = event_data_head(&fields->switches.mapping);
-	thread->task_clock = -1;
+	thread->task_clock = fields->task_clock;
 
 	for (unsigned int i = 0; i < fields->count; size += tracer.layout.widths[i++]) {
 		const struct thread_field *field = &fields->fields[i];
@@ -39,10 +39,8 @@ void quick_path_prepare(struct traced_thread *thread)
 			quick->fault_head_now = event_data_head(&field->fault_ring);
 			fault_rings++;
 		}
-		if (field->reader == READER_TASK_CLOCK) {
+		if (field->reader == READER_TASK_CLOCK)
 			quick->task_clock = (struct prefix_word){ size - 1, prefix[size - 1] };
-			thread->task_clock = (int)i;
-		}
 	}
 	/*
 	 * The two words cover the counters and end with them. The header is stored over the rest.
@@ -52,13 +50,19 @@ void quick_path_prepare(struct traced_thread *thread)
 	quick->prefix_size = fields->all_in_memory && fault_rings <= 1 ? size : 0;
 }
 
+static void find_room(struct quick_path *quick, struct ring *ring)
+{
+	uint64_t lap_start = ring->continues_at & ~load_relaxed(&ring->mask);
+
+	quick->lap_origin = (uintptr_t)ring->data - lap_start;
+	quick->limit = ring_quick_limit(ring);
+}
+
 void quick_path_allow(const struct writer *writer)
 {
 	struct traced_thread *thread = writer->thread;
 	const struct thread_clock *clock = &thread->fields->clock;
 	struct quick_path *quick = &thread->quick;
-	struct ring *ring = thread->ring;
-	uint64_t lap_start;
 
 	if (!writer->outermost || !writer->epoch || !quick->prefix_size ||
 	    writer_has_notices(thread) || thread->flushes_each_event || thread->fields->disabled)
@@ -66,12 +70,19 @@ void quick_path_allow(const struct writer *writer)
 	latch_read(&clock->latch, clock->anchors, &quick->anchor, sizeof(quick->anchor));
 	if (!quick->anchor.window)
 		return;
-	lap_start = ring->continues_at & ~load_relaxed(&ring->mask);
-	quick->lap_origin = (uintptr_t)ring->data - lap_start;
-	quick->limit = ring_quick_limit(ring);
+	find_room(quick, thread->ring);
 	*(thread->digest ? &quick->digest_epoch : &quick->epoch) = writer->epoch;
 	/* After that, in case a signal handler has just suspended the thread. */
 	signal_fence();
 	if (suspension_state() || suspension.announced)
 		quick_path_forbid(thread);
+}
+
+void quick_path_follow(struct traced_thread *out)
+{
+	out->quick = out->source->quick;
+	out->task_clock = out->source->task_clock;
+	find_room(&out->quick, out->ring);
+	if (writer_has_notices(out))
+		out->quick.limit = 0;
 }

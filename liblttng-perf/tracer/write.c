@@ -4,8 +4,8 @@
 #include "counter/read.h"
 #include "kernel/fault_ring.h"
 #include "store/upkeep.h"
-#include "tracer/notices.h"
 #include "tracer/digesting.h"
+#include "tracer/notices.h"
 
 /* Storing a record takes tens of nanoseconds, and a page fault ten times that or more. */
 #define FAULT_TIME_MIN 400
@@ -65,8 +65,8 @@ static void remember(struct traced_thread *thread, const struct reading *reading
 
 		thread->previous.values[i] = reading->sample.values[i];
 		if (field->reader == READER_FAULT_RING)
-			thread->quick.fault_head = (reading->sample.values[i] + field->origin) *
-						   sizeof(struct perf_event_header);
+			thread->quick.fault_head = (reading->sample.values[i] + field->origin)
+						   << FAULT_RECORD_SHIFT;
 	}
 	thread->quick.switch_head = reading->switch_head;
 }
@@ -218,8 +218,10 @@ bool writer_write(struct writer *writer, const struct event *event)
 	bool faulted, written = write_once(writer, event, &faulted);
 
 	/* Ring pages fault at their first use, and again after the kernel has written them back. */
-	for (int rounds = 2; faulted && rounds; rounds--)
+	for (int rounds = 2; faulted && rounds; rounds--) {
+		ring_touch_ahead(writer->thread->ring, RECORD_FIXED_MAX);
 		write_once(writer, &(struct event){ .id = EVENT_TRACER_END }, &faulted);
+	}
 	return written;
 }
 

@@ -8,8 +8,8 @@
 #include <lttng/ust-ringbuffer-context.h>
 #include <stdlib.h>
 
-#include <lttng-perf/lttng-perf.h>
 #include <errno.h>
+#include <lttng-perf/lttng-perf.h>
 
 #include "tracer/sink.h"
 
@@ -78,9 +78,14 @@ static uint64_t read_context(const struct ust_context *context)
 static struct reading *reading_of(const struct lttng_ust_probe_ctx *event, const void *context)
 {
 	signal_fence();
-	for (struct reading *reading = waiting; reading < waiting + ARRAY_SIZE(waiting); reading++)
+	for (struct reading *reading = waiting; reading < waiting + ARRAY_SIZE(waiting);
+	     reading++) {
 		if (reading->event == event && reading->context == context)
 			return reading;
+		if (!reading->event &&
+		    !reading->context) /* neither it nor a later one was ever used */
+			break;
+	}
 	return NULL;
 }
 

@@ -208,6 +208,26 @@ class Keep(Served):
         self.assertTrue(report["filtered"])
         self.assertIn("Filtered", self.run_command(CLI, "report", self.trace).stdout)
 
+    def test_what_is_passed_on_has_its_true_moment(self):
+        for settings, rounds in (({"keep": "faults>=20"}, 100), ({"keep": "duration>25us"}, 1000),
+                                 ({"exclude": "nothing"}, 1000),
+                                 ({"mode": "flight", "keep": "duration>10s"}, 1000)):
+            with self.subTest(settings):
+                self.traced(server(), "moments", settings={"trace": "regions", **settings})
+                self.run_command(CLI, "recover", self.trace)
+                report = self.report()
+                self.assertEqual([report.count(name) for name in ("outer", "inner")], [rounds] * 2)
+                self.assertEqual(report.total("fill", "page-faults"), 2000)
+                for name in ("outer", "inner"):
+                    busy = report.total(name, "task-clock") + report.total(name, "preempted-time")
+                    self.assert_between(busy, 0.97 * report.time(name), report.time(name))
+                lags = sorted(int(began) - int(tag) for began, tag in re.findall(
+                    r"^\[(\d+)\].*:region_begin.*\n(?:.*\n)*?.*tag = (\d+)",
+                    re.sub(r'.*"(empty|fill)".*\n', "", self.babeltrace("--clock-cycles")), re.M))
+                self.assertEqual(len(lags), 2 * rounds)
+                self.assert_between(lags[0], -10_000, 10_000)
+                self.assertLess(lags[len(lags) * 9 // 10], 10_000)
+
     def test_a_condition_brings_its_counter(self):
         self.record(server(), "requests", 1000,
                     flags=("-q", "-e", "cs", "-k", "minor-faults>=200", "-k", "blocked>20ms"))

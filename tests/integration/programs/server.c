@@ -42,6 +42,30 @@ PLAIN void requests(void)
 	lttng_perf_region_end("run");
 }
 
+/* Tags the region with the time just before it began, and then works for 30 us. */
+PLAIN void begin_timed(const char *name)
+{
+	uint64_t before = clock_ns(CLOCK_MONOTONIC);
+
+	lttng_perf_region_begin(name);
+	lttng_perf_region_tag(before);
+	while (clock_ns(CLOCK_MONOTONIC) < before + 30000)
+		;
+}
+
+PLAIN void moments(void)
+{
+	for (int i = 0; i < 1000; i++) {
+		begin_timed("outer");
+		begin_timed("inner");
+		regions("empty", 3);
+		if (i % 10 == 0)
+			faulting_region("fill", 20);
+		lttng_perf_region_end("inner");
+		lttng_perf_region_end("outer");
+	}
+}
+
 PLAIN void *work_once(void *name)
 {
 	faulting_region(name, 10);
@@ -178,4 +202,5 @@ PLAIN void interrupted(void)
 	_exit(0);
 }
 
-MAIN(SCENARIO(requests), SCENARIO(commands), SCENARIO(suspends), SCENARIO(interrupted))
+MAIN(SCENARIO(requests), SCENARIO(moments), SCENARIO(commands), SCENARIO(suspends),
+     SCENARIO(interrupted))
