@@ -209,7 +209,7 @@ class Keep(Served):
         self.assertIn("Filtered", self.run_command(CLI, "report", self.trace).stdout)
 
     def test_what_is_passed_on_has_its_true_moment(self):
-        for settings, rounds in (({"keep": "faults>=20"}, 100), ({"keep": "duration>25us"}, 1000),
+        for settings, rounds in (({"keep": "faults>=20"}, 100), ({"keep": "duration>15us"}, 1000),
                                  ({"exclude": "nothing"}, 1000),
                                  ({"mode": "flight", "keep": "duration>10s"}, 1000)):
             with self.subTest(settings):

@@ -49,7 +49,7 @@ PLAIN void begin_timed(const char *name)
 
 	lttng_perf_region_begin(name);
 	lttng_perf_region_tag(before);
-	while (clock_ns(CLOCK_MONOTONIC) < before + 30000)
+	for (uint64_t end = clock_ns(CLOCK_MONOTONIC) + 30000; clock_ns(CLOCK_MONOTONIC) < end;)
 		;
 }
 
