@@ -151,13 +151,11 @@ void passage_tag(struct digest *digest, const struct event *event)
 	while (!frame->is_region)
 		frame = frame_beside(digest, frame, -1);
 	/* With pieces missing, work could not be put together, so there each is a region alone. */
-	if (frame->written) {
-		put_at(digest,
-		       digest->holds_back
-			       ? &(struct event){ .id = EVENT_REGION_TAG, { event->numbers[0] } }
-			       : event,
+	if (frame->written && digest->holds_back)
+		put_at(digest, &(struct event){ .id = EVENT_REGION_TAG, { event->numbers[0] } },
 		       &digest->passage->written);
-	}
+	else if (frame->written)
+		passage_put(digest, event);
 	if (!frame->hidden) {
 		moment_of(digest, frame)->tag = event->numbers[0];
 		frame->tagged = true;

@@ -279,11 +279,13 @@ static void begin_span(struct digest *digest, const struct event *event, uint64_
 
 void spans_take(struct digest *digest, const struct event *event)
 {
+	if (event_labels_region(event->id)) {
+		passage_tag(digest, event);
+		return;
+	}
 	if (digest->holds_back)
 		passage_hold(digest);
-	if (event_labels_region(event->id))
-		passage_tag(digest, event);
-	else if (event_begins_span(event->id))
+	if (event_begins_span(event->id))
 		begin_span(digest, event, span_key(event));
 	else
 		end_span(digest, event, span_key(event));

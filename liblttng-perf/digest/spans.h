@@ -210,6 +210,8 @@ INLINE enum span_step span_end_usual(struct digest *digest, uint64_t key, uint64
 INLINE enum span_step span_take_usual(struct digest *digest, const struct event *event,
 				      uint64_t clock)
 {
+	if (event_labels_region(event->id))
+		return STEP_ALL;
 	return event_begins_span(event->id)
 		       ? span_begin_usual(digest, event, span_key(event), clock)
 		       : span_end_usual(digest, span_key(event), clock);

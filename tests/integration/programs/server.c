@@ -42,15 +42,15 @@ PLAIN void requests(void)
 	lttng_perf_region_end("run");
 }
 
-/* Tags the region with the time just before it began, and then works for 30 us. */
+/* Works for 30 us in the region, and then tags it with the time just before it began. */
 PLAIN void begin_timed(const char *name)
 {
 	uint64_t before = clock_ns(CLOCK_MONOTONIC);
 
 	lttng_perf_region_begin(name);
-	lttng_perf_region_tag(before);
 	for (uint64_t end = clock_ns(CLOCK_MONOTONIC) + 30000; clock_ns(CLOCK_MONOTONIC) < end;)
 		;
+	lttng_perf_region_tag(before);
 }
 
 PLAIN void moments(void)
