@@ -15,10 +15,10 @@ libreport_la_SOURCES = \
 	profile/search.h profile/stack.c profile/stack.h profile/stack_set.c profile/stack_set.h \
 	profile/tail.c profile/tail.h profile/timeline.c profile/timeline.h profile/tuple.c \
 	profile/tuple.h read/branches.c read/folders.c read/folders.h read/header.c read/header.h \
-	read/heap_copy.c read/heap_copy.h read/mapped.c read/mapped.h read/packets.c \
-	read/packets.h read/process.h read/replay.c read/replay.h read/rings.c read/rings.h \
-	read/samples.c read/samples.h read/spool.c read/spool.h read/streams.c read/summaries.c \
-	read/trace.c read/trace.h sample/branches.c sample/branches.h sample/collect.c \
+	read/heap_copy.c read/heap_copy.h read/packets.c read/packets.h read/process.h \
+	read/rings.c read/rings.h read/samples.c read/samples.h read/streams.c read/summaries.c \
+	read/trace.c read/trace.h replay/mapped.c replay/mapped.h replay/replay.c replay/replay.h \
+	replay/spool.c replay/spool.h sample/branches.c sample/branches.h sample/collect.c \
 	sample/collect.h sample/cpus.c sample/cpus.h sample/decode.c sample/decode.h \
 	sample/format.h sample/sampler.c sample/sampler.h sample/sources.c sample/sources.h \
 	sample/stream.c sample/stream.h sample/tasks.c sample/tasks.h sample/unwind.c \

@@ -6,15 +6,14 @@
 #ifndef LTTNG_SORTER_H
 #define LTTNG_SORTER_H
 
-#include "read/replay.h"
-#include "read/spool.h"
+#include "replay/replay.h"
+#include "replay/spool.h"
 
 struct sorter {
 	struct profile *profile;
 	struct spool spool;
 	GPtrArray *threads, *processes, *windows;
-	uint64_t
-		stock_with_values; /* COLUMN_BITs in which LTTng's own contexts were ever above 0 */
+	uint64_t stock_with_values; /* COLUMN_BITs of stock contexts that were ever above 0 */
 };
 
 struct sorted_process {

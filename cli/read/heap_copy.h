@@ -3,7 +3,7 @@
 #ifndef READ_HEAP_COPY_H
 #define READ_HEAP_COPY_H
 
-#include "read/mapped.h"
+#include "replay/mapped.h"
 #include "store/summary.h"
 
 struct heap_copy {

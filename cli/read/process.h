@@ -4,7 +4,7 @@
 #define READ_PROCESS_H
 
 #include "read/header.h"
-#include "read/replay.h"
+#include "replay/replay.h"
 
 typedef void progress_fn(uint64_t bytes_read, uint64_t bytes_in_all);
 

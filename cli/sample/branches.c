@@ -39,8 +39,7 @@ void branch_tally_take(struct branch_tally *tally, const struct kernel_record *r
 	struct branch_path owner = { NULL, profile_string(tally->tasks->profile, name),
 				     (int)record->pid, tally->per_cpu ? 0 : (int)record->tid,
 				     tally->per_cpu ? (int)record->cpu : -1 };
-	/* Two stacks have a gap between them, so each replaces the last. The trace store has none.
-	 */
+	/* Stacks have gaps between them, so each replaces the last. The trace store has none. */
 	GArray *path = facility == FACILITY_STACKS
 			       ? branches_start_path(tally->branches, &owner)
 			       : branches_path(tally->branches, &owner)->branches;

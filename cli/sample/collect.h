@@ -3,10 +3,10 @@
 #ifndef SAMPLE_COLLECT_H
 #define SAMPLE_COLLECT_H
 
+#include "sample/branches.h"
 #include "sample/cpus.h"
 #include "sample/stream.h"
 #include "sample/tasks.h"
-#include "sample/branches.h"
 
 struct collector {
 	const struct sample_plan *plan;

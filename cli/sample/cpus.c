@@ -337,8 +337,7 @@ bool cpus_wait(struct cpus *cpus, int wake_up, int milliseconds)
 	return running;
 }
 
-/* A CPU's events die silently with it, and stay dead when it comes back. Their time stands still.
- */
+/* A CPU's events die silently with it, for good. All that shows is that their time stops. */
 static bool has_died(const struct cpu *cpu)
 {
 	struct event_reading first = { 0 }, second = { 0 };

@@ -84,8 +84,7 @@ static void follow_suspensions(struct sampler *sampler, uint64_t until)
 	const struct session *session = sampler->session;
 	uint32_t count = load_relaxed(&session->suspension_count);
 
-	/* A resume may be among those overwritten, and must not leave a thread unsampled for ever.
-	 */
+	/* A resume may be among those overwritten, which must not leave a thread unsampled. */
 	if (count - sampler->suspensions_read > SUSPENSIONS_LOGGED) {
 		g_hash_table_remove_all(sampler->collector.suspended);
 		sampler->suspensions_read = count - SUSPENSIONS_LOGGED / 2;

@@ -48,8 +48,7 @@ LTTNG_PERF_API void lttng_perf_context_destroy(struct lttng_perf_context *contex
 /* One counter of the calling thread, by name, with no context to create. Async-signal-safe. */
 LTTNG_PERF_API uint64_t lttng_perf_counter_read(const char *name);
 
-/* Makes a list of names known to lttng_perf_counter_read(). Only libpfm4's and tracepoints need it.
- */
+/* Makes names known to lttng_perf_counter_read(). Only libpfm4's and tracepoints need it. */
 LTTNG_PERF_API int lttng_perf_counter_prepare(const char *counters);
 
 /* The name is copied. These are async-signal-safe, and do nothing unless the program is traced. */

@@ -34,9 +34,7 @@ void shield_lower(const struct shield *shield)
 	errno = shield->saved_errno;
 	if (--shield_depth)
 		return;
-	/*
-	 * A handler that never returns must not leave cancellation off, nor a cancel the mask on.
-	 */
+	/* In this order, since a handler or a cancel may never return. */
 	pthread_setcancelstate(shield->cancel_state, NULL);
 	/* glibc's call would open its own two signals, and its timer thread needs one blocked. */
 	sys(SYS_rt_sigprocmask, SIG_SETMASK, &shield->signals, NULL, _NSIG / 8);

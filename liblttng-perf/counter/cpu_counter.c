@@ -82,8 +82,7 @@ static bool is_listed(const char *list, unsigned int cpu, unsigned int *highest)
 	return listed;
 }
 
-/* Gives each online CPU an event and takes it from the others. The result is for the first sweep.
- */
+/* Gives each online CPU an event, and takes it from the others. Only the first result counts. */
 static int sweep(struct cpu_counter *counter)
 {
 	int length = read_small_file("/sys/devices/system/cpu/online", counter->online,

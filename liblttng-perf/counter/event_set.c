@@ -58,8 +58,7 @@ static bool read_from_pages(struct event_set *set, const struct set_event *leade
 			return false;
 		if (!page.times_current && (hybrid || !always_on))
 			return false;
-		/* The kernel passes over another core type's page, which so takes sleep for work.
-		 */
+		/* Another core type's page is never updated, so its time includes sleep. */
 		if (hybrid && page.idle)
 			page.reading.enabled = 0;
 		readings[i] = page.reading;
@@ -209,9 +208,7 @@ void event_set_open(struct event_set *set)
 		if (leader->placed || (leader->error = open_event(set, leader, -1)))
 			continue;
 		leader->members[leader->group_size++] = (uint8_t)first;
-		/*
-		 * The kernel refuses a member that does not fit, which then leads the next group.
-		 */
+		/* A member that does not fit is refused, and leads the next group. */
 		for (unsigned int i = first + 1; i < set->count; i++) {
 			struct set_event *event = &set->events[i];
 
@@ -351,10 +348,9 @@ void event_set_read(struct event_set *set, bool self, struct set_reading *readin
 	do {
 		reopenings = load_relaxed(&set->reopenings);
 		signal_fence();
-		/* Twice, since the thread may have changed cores between two pages. */
-		if (!self || (!add_groups(set, true, true, reading) &&
-			      !add_groups(set, true, true, reading)))
-			add_groups(set, self, false, reading);
+		/* A second look, since the thread may have changed cores between two pages. */
+		for (int looks = self ? 2 : 0; !add_groups(set, self, looks, reading) && looks;)
+			looks--;
 		signal_fence();
 	} while (load_relaxed(&set->reopenings) != reopenings && --attempts);
 }

@@ -10,8 +10,7 @@
 /* When a reading was taken. */
 struct moment {
 	uint64_t time;
-	uint64_t switch_head; /* while the switch ring's head stays here, only the task clock moves
-			       */
+	uint64_t switch_head; /* of the switch ring: until it moves, no total does */
 };
 
 /* One value per counter, or LTTNG_PERF_UNAVAILABLE. Safe in signal handlers. */

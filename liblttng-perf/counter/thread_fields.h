@@ -27,8 +27,7 @@ struct missed_count {
 };
 
 struct thread_field {
-	/* The reading is this word, shifted. There is one for each copy of the switch ring's state.
-	 */
+	/* The reading is a word, shifted: one for each copy of the switch ring's state. */
 	const uint64_t *words[2];
 	uint64_t shift;
 	uint64_t origin; /* the source's reading at which the counter is 0 */
@@ -64,9 +63,7 @@ struct thread_fields {
 	bool uses_usage;
 	bool disabled; /* by the program's prctl(PR_TASK_PERF_EVENTS_DISABLE) */
 	bool polls_faults; /* some fault counter has no ring */
-	/*
-	 * Bits by counter, which the reader clears. Two values with a break between do not compare.
-	 */
+	/* Bits by counter, which the reader clears. Values across a break do not compare. */
 	uint32_t breaks;
 	uint32_t status_changes;
 

@@ -227,7 +227,7 @@ static NOINLINE void take_notice(struct digest *digest, const struct event *even
 
 void digest_event(struct digest *digest, const struct event *event, const struct sample *sample)
 {
-	if (digest->passes_on && digest->thread)
+	if (digest->passes_on)
 		passage_unsettle(digest);
 	if (unlikely(!event_is_programs(event->id))) {
 		take_notice(digest, event, sample);

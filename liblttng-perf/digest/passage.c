@@ -15,8 +15,7 @@ static void put_at(const struct digest *digest, const struct event *event,
 	digest->rules->put(digest->passage->out, event, sample);
 }
 
-/* The tracer's work since the last event that was passed on is given as one stretch, just before.
- */
+/* The tracer's work since the last event goes out as one stretch, just before this one. */
 static void put(const struct digest *digest, const struct event *event, const struct sample *sample,
 		const struct sample *own, uint32_t breaks)
 {
@@ -101,8 +100,7 @@ void passage_begin(struct digest *digest, const struct event *event)
 	}
 }
 
-/* Only the task clock has moved since the span began, so its moment follows from the present one.
- */
+/* Only the task clock has moved since the span began, so its moment follows from now. */
 static void hold_beginning(struct digest *digest, struct summary_frame *frame)
 {
 	struct moment_held *held = moment_of(digest, frame);

@@ -225,9 +225,7 @@ EXEC_LIST(execl, LIST_PLAIN)
 EXEC_LIST(execlp, LIST_SEARCHED)
 EXEC_LIST(execle, LIST_WITH_ENVIRONMENT)
 
-/*
- * Only where root is given up for good. A user whom it merely acts for gets no part of the trace.
- */
+/* Only where root is given up for good: a user whom it acts for gets no part of the trace. */
 #define DROP(symbol, parameters, arguments, user) \
 	BEFORE(lttng_perf_private_before_user_change(user), symbol, parameters, arguments)
 

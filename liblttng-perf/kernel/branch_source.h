@@ -21,8 +21,7 @@ struct perf_event_attr branch_attributes(enum branch_facility facility, uint32_t
 int branch_facility_find(void);
 const char *branch_trouble(int error);
 
-/* Turns auto into hardware or software, and hardware that fails into off, with a line in problems.
- */
+/* Turns auto into hardware or software; and failing hardware into off, with a problem. */
 void branch_method_settle(enum branch_method *method, struct text *problems);
 
 #endif

@@ -136,8 +136,7 @@ struct page_reading control_page_read(const struct perf_event_mmap_page *page, b
 		index = page->index;
 		*reading = (struct event_reading){ (uint64_t)page->offset, page->time_enabled,
 						   page->time_running };
-		/* The thread may change cores before the instruction, which must not fault there.
-		 */
+		/* The instruction must not fault if the thread changes cores just before it. */
 		result.on_pmu = index && control_page_readable(page) &&
 				(!hybrid || every_core_has(index - 1));
 		result.idle = !index && NO_INDEX_MEANS_IDLE && control_page_readable(page);

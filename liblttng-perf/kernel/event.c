@@ -64,9 +64,7 @@ static int open_and_map(void *argument)
 		return error;
 	error = event_map(request->mapping, event.fd, request->data_pages);
 	descriptor_close(&event);
-	/*
-	 * The kernel says EPERM when locked memory is used up, which no privilege of scope cures.
-	 */
+	/* Here EPERM means that locked memory is used up, which no narrower scope cures. */
 	return error == -EPERM ? -ENOMEM : error;
 }
 

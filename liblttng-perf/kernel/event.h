@@ -27,9 +27,7 @@ struct perf_event_attr event_attributes(const struct event_code *code);
 /* Needs a shield. tid, cpu and group are -1 where they do not apply. */
 int event_open(struct descriptor *event, const struct perf_event_attr *attributes, pid_t tid,
 	       int cpu, int group);
-/*
- * Read-only, so that the kernel overwrites old records. An existing mapping is replaced in place.
- */
+/* Read-only, so that the kernel overwrites old records. It replaces a mapping in place. */
 int event_map(struct event_mapping *mapping, int fd, size_t data_pages);
 /* Both of the above, leaving no descriptor. */
 int event_open_mapped(struct event_mapping *mapping, const struct perf_event_attr *attributes,

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * What to ask perf_event_open for. Apart from event.h, whose kernel header clashes with libpfm4's.
- */
+/* What to ask perf_event_open for, without the kernel's header, which clashes with libpfm4's. */
 #ifndef KERNEL_EVENT_CODE_H
 #define KERNEL_EVENT_CODE_H
 

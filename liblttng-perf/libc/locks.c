@@ -22,9 +22,7 @@ INLINE int try_mutex(pthread_mutex_t *mutex)
 {
 	int kind = load_relaxed(&mutex->__data.__kind), error;
 
-	/*
-	 * Nobody can contend, and glibc's lock then needs no atomic operation while trylock does.
-	 */
+	/* With one thread, glibc's lock needs no atomic operation, while trylock does. */
 	if (!kind_is_traced(KIND_LOCK) || (__libc_single_threaded && !(kind & MUTEX_SHARED)))
 		return NO_WAIT_SEEN;
 	/* Only look: glibc's trylock leaves a mutex that is not recoverable locked for ever. */

@@ -101,8 +101,8 @@ INLINE bool numbers_fit_compact(const struct event *event)
 	uint64_t addresses = 0;
 
 	FOR_EACH_NUMBER(i)
-	if (number_size(number_type_of(event->id, i), false) == COMPACT_ADDRESS_BITS / 8)
-		addresses |= event->numbers[i];
+		if (number_size(number_type_of(event->id, i), false) == COMPACT_ADDRESS_BITS / 8)
+			addresses |= event->numbers[i];
 	return !(addresses >> COMPACT_ADDRESS_BITS);
 }
 
@@ -111,7 +111,7 @@ INLINE size_t compact_numbers_size(enum event_id id)
 	size_t size = 0;
 
 	FOR_EACH_NUMBER(i)
-	size += number_size(number_type_of(id, i), false);
+		size += number_size(number_type_of(id, i), false);
 	return size;
 }
 

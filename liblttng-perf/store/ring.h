@@ -30,8 +30,7 @@ struct ring {
 
 	uintptr_t suspect; /* a claim that longjmp may have abandoned */
 	uint64_t nested_depth;
-	uint64_t nested_latest; /* the end of the last nested record, which nested_end catches up
-				   with */
+	uint64_t nested_latest; /* the end of the last nested record, whole or not */
 	/* Counts of nested records: written, before nested_end, and before head. */
 	uint64_t nested_written;
 	uint64_t nested_whole;

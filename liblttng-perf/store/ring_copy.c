@@ -44,8 +44,7 @@ static struct ring_file *copy_once(int fd, struct ring_file *headers, bool *blan
 		return NULL;
 	read_at(fd, ring_file_data(copy), first->size, RING_DATA_OFFSET);
 	*copy = *first;
-	/* What was drained meanwhile may be overwritten in our copy, but is in the stream by now.
-	 */
+	/* What was drained meanwhile may be overwritten in our copy, but is in the stream. */
 	*overtaken = read_header(fd, &headers[1], &headers[2]) && later->drained > first->closed;
 	if (*overtaken) {
 		*copy = *later;

@@ -87,9 +87,7 @@ INLINE struct ring_packet *ring_file_packet(struct ring_file *file, uint64_t num
 /* The oldest position that may not be overwritten yet. */
 INLINE uint64_t ring_file_tail(struct ring_file *file)
 {
-	/*
-	 * Pairs with the swap in ring_file_drain(): the drainer has finished with what lies before.
-	 */
+	/* Pairs with the swap in ring_file_drain(): the drainer is done with what lies before. */
 	return load_relaxed(&ring_file_packet(file, load_acquire(&file->drained))->begin);
 }
 

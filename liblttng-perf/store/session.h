@@ -24,8 +24,7 @@ struct logged_suspension {
 };
 
 struct session {
-	uint32_t
-		recorder; /* 1 while a recorder listens. If it dies, rings drain themselves late. */
+	uint32_t recorder; /* 1 while one listens. If it dies, rings drain themselves late. */
 	uint32_t doorbell; /* a futex, raised for each packet that wants draining */
 	uint32_t new_rings; /* raised when a ring first asks for the recorder */
 	uint32_t self_tested_in; /* some process's switch_ring_proven_in, for the others */
@@ -43,8 +42,7 @@ void session_ring_doorbell(struct session *session);
 /* Maps the trace's session file, creating it if needed. Returns 0 or a negative errno. */
 int session_open(const char *trace, struct session **session);
 
-/* CLOCK_REALTIME less CLOCK_MONOTONIC: the same for each process, so that readers keep their order.
- */
+/* CLOCK_REALTIME less CLOCK_MONOTONIC: one for all processes, so that they stay in order. */
 int64_t session_realtime_offset(struct session *session);
 
 uint32_t session_request(struct session *session);

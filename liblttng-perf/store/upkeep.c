@@ -167,9 +167,7 @@ static uint64_t packet_end(struct ring *ring)
 	uint64_t size = ring_size(ring) / (ring->file->overwrites  ? 8
 					   : folder_has_recorder() ? 4
 								   : 2);
-	/*
-	 * The records that cross the watermark and announce the upkeep should end in the padding.
-	 */
+	/* The record that crosses the watermark, and the upkeep's, should end in the padding. */
 	uint64_t reserved = sizeof(struct packet_header) + PACKET_PADDING_MAX / 2;
 
 	if (load_relaxed(&ring->may_grow))
@@ -313,9 +311,7 @@ bool ring_flush(struct ring *ring, enum flusher flusher)
 	whole = steady_head(file, &head, &time);
 	if (whole && (head > open_packet(ring)->begin || load_relaxed(&file->lost) > reported))
 		whole = close_packet(ring, head, time, head);
-	/*
-	 * Only a recorder can free space, and let the writer overwrite it, while we hold the lock.
-	 */
+	/* While we hold the lock, only a recorder can free space for the writer to overwrite. */
 	if (flusher != FLUSH_BY_WRITER && folder_has_recorder() &&
 	    !(bounce = sys_allocate(bounce_size)))
 		whole = false;

@@ -52,8 +52,7 @@ static bool add_object(const struct event *event, void *log)
 	return true;
 }
 
-/* A signal handler may take the same place between the test and the store: one count is then off.
- */
+/* If a signal handler takes the same place between the test and the store, one count is off. */
 static NOINLINE void count_elsewhere(struct branches_file *file, struct branch_edge *edge,
 				     uint64_t from, uint64_t to)
 {

@@ -120,8 +120,7 @@ bool digesting_attach(struct traced_thread *thread, struct ring *store)
 		return false;
 	}
 	if (digesting->out) {
-		/* Its fields read nothing, and hold only the statuses and breaks that it is to
-		 * write. */
+		/* Its fields read nothing. They hold the statuses and breaks to write. */
 		struct traced_thread *out = memset(digesting->out, 0, out_size());
 
 		out->fields = (void *)(out + 1);

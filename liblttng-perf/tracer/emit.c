@@ -124,9 +124,7 @@ void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t thi
 
 	if (!tracer_is_on() && !(may_start_tracer(kind) && tracer_start()))
 		return;
-	/*
-	 * The library is calling libc for itself, or a crash handler has interrupted its slow work.
-	 */
+	/* The library calls libc for itself, or a crash handler has interrupted it. */
 	if (shield_depth) {
 		if (kind == KIND_REGION || kind == KIND_FUNCTION)
 			add_relaxed(&folder_session->lost, 1);
@@ -144,9 +142,7 @@ void emit_slowly(enum event_id id, uint64_t first, uint64_t second, uint64_t thi
 		return;
 	}
 	thread = traced_thread_self();
-	/*
-	 * glibc frees a thread's memory after its last destructor; that is no reason to revive it.
-	 */
+	/* glibc frees a thread's memory after its last destructor, which must not revive it. */
 	if (!thread && kind == KIND_MEMORY && thread_released())
 		return;
 	if (thread || (thread = traced_thread_attach()))

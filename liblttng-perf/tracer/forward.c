@@ -339,8 +339,7 @@ void forward_start(void)
 
 	if (&lttng_perf_add_on_ust)
 		return;
-	/* dlopen() holds the loader's lock and waits for LTTng's threads, so they must not need it.
-	 */
+	/* LTTng's threads must not need the loader's lock, which dlopen() holds as it waits. */
 	if (lttng_perf_add_on_resolve)
 		lttng_perf_add_on_resolve();
 	common = dlopen("liblttng-ust-common.so.1", RTLD_NOW | RTLD_LOCAL);

@@ -24,8 +24,7 @@ void forward_totals(void);
 const struct event_sink *forward_sink(void);
 void forward_set_sink(const struct event_sink *sink);
 
-/* For each of LTTng's threads; and for a main thread that ends before the process, under a shield.
- */
+/* For each of LTTng's threads; and, under a shield, for a main thread that ends first. */
 void forward_note_lttng_thread(void);
 void forward_outlive_main(void);
 

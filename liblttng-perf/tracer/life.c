@@ -4,18 +4,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/sys.h"
 #include "counter/thread_list.h"
 #include "store/folder.h"
 #include "store/storage.h"
 #include "store/upkeep.h"
-#include "tracer/emit.h"
-#include "tracer/process.h"
-#include "tracer/thread.h"
-#include "tracer/forward.h"
-#include "tracer/sampling.h"
 #include "tracer/branches.h"
 #include "tracer/digesting.h"
-#include "base/sys.h"
+#include "tracer/emit.h"
+#include "tracer/forward.h"
+#include "tracer/process.h"
+#include "tracer/sampling.h"
+#include "tracer/thread.h"
 
 /* A child that execs this soon after its fork, with no event, is traced only from the exec on. */
 #define BRIEF_CHILD (5 * MILLISECOND)
@@ -97,9 +97,7 @@ void lttng_perf_private_before_exit(void)
 
 	if (tracer_forwards())
 		forward_totals();
-	/*
-	 * Under a shield, a crash handler has interrupted the library: leave the rest to recovery.
-	 */
+	/* Under a shield, a crash handler has interrupted us: leave the rest to recovery. */
 	if (shield_depth || !has_own_trace())
 		return;
 	process_lock(&shield);
@@ -120,9 +118,7 @@ void lttng_perf_private_in_fork_child(void)
 		return;
 	shield_raise(&shield);
 	process_forget_parent();
-	/*
-	 * If a signal handler forked, the code that it interrupted may be reading or writing these.
-	 */
+	/* If a signal handler forked, the code that it interrupted may be using these. */
 	thread_list_after_fork();
 	if (inherited && inherited->store)
 		ring_fill_hole(inherited->store);

@@ -9,9 +9,9 @@
 #include <sys/auxv.h>
 
 #include "base/arena.h"
+#include "base/process.h"
 #include "base/sys.h"
 #include "base/text.h"
-#include "base/process.h"
 
 #define BUILD_ID_MAX 64
 #define DESCRIPTION_SIZE PATH_MAX

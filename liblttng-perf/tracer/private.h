@@ -3,8 +3,8 @@
 #ifndef TRACER_PRIVATE_H
 #define TRACER_PRIVATE_H
 
-#include <sys/types.h>
 #include <signal.h>
+#include <sys/types.h>
 
 #include "base/settings.h"
 

@@ -42,9 +42,7 @@ void quick_path_prepare(struct traced_thread *thread)
 		if (field->reader == READER_TASK_CLOCK)
 			quick->task_clock = (struct prefix_word){ size - 1, prefix[size - 1] };
 	}
-	/*
-	 * The two words cover the counters and end with them. The header is stored over the rest.
-	 */
+	/* The two words cover the counters and end with them. The header goes over the rest. */
 	quick->constants[0] = word_at(prefix, (unsigned int)min_u64(COMPACT_HEADER_SIZE, size - 4));
 	quick->constants[1] = word_at(prefix, size - 4);
 	quick->prefix_size = fields->all_in_memory && fault_rings <= 1 ? size : 0;

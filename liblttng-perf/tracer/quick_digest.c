@@ -79,8 +79,7 @@ INLINE bool digest_quickly(struct traced_thread *thread, const struct event *eve
 	}
 FOR_EACH_SPAN_EVENT(DEFINE_DIGESTED)
 
-/* No signal handler writes to this ring, and after a jump out of here the next write is a slow one.
- */
+/* No signal handler writes to this ring, and a jump out of here is followed by a slow write. */
 INLINE bool append(struct traced_thread *out, const struct event *event, uint64_t now)
 {
 	struct ring *ring = out->ring;

@@ -17,8 +17,7 @@
 #define START_PATIENCE_SECONDS 10
 #define VARIABLES_MAX 64
 
-/* In its prefix, with or without a folder for the architecture; in the build tree; as configured.
- */
+/* In its prefix, with or without a multiarch folder; in the build tree; or as configured. */
 static bool find_command(struct text *path)
 {
 	static const char *const places[] = { "../bin", "../../bin", "../../cli" };
@@ -57,8 +56,7 @@ static void become_helper(char *const *argv, int ready)
 	sys(SYS_execve, argv[0], argv, variables);
 }
 
-/* The child in between has no exit signal, and the helper goes to init: the program sees neither.
- */
+/* The child in between has no exit signal, and init adopts the helper, so both go unseen. */
 static int spawn(char *const *argv)
 {
 	int ready[2], error = (int)sys(SYS_pipe2, ready, O_CLOEXEC);

@@ -4,10 +4,10 @@
 #define TRACER_STATE_H
 
 #include "counter/thread_fields.h"
+#include "digest/digest.h"
 #include "store/record.h"
 #include "store/ring.h"
 #include "tracer/objects.h"
-#include "digest/digest.h"
 
 _Static_assert(COUNTERS_MAX == LAYOUT_COUNTERS_MAX, "a sample holds one value per counter");
 _Static_assert(LTTNG_PERF_UNAVAILABLE == NOT_MEASURED, "values are stored as they are read");
@@ -58,8 +58,7 @@ struct traced_thread {
 	struct thread *thread;
 	struct thread_fields *fields;
 	struct ring *store; /* the ring that has files: the one above, another, or none */
-	/* For the writer of what a digest passes on: whose events they are, and the one at hand's.
-	 */
+	/* For the writer of what a digest passes on: its thread, and the reading at hand. */
 	struct traced_thread *source;
 	const struct sample *given;
 	bool worked;

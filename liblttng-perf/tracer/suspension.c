@@ -3,10 +3,10 @@
 
 #include <lttng-perf/lttng-perf.h>
 
+#include "base/sys.h"
 #include "tracer/branches.h"
 #include "tracer/emit.h"
 #include "tracer/process.h"
-#include "base/sys.h"
 
 THREAD_LOCAL struct suspension suspension;
 

@@ -7,9 +7,7 @@
 
 #if !defined(UNDER_TSAN) && !defined(UNDER_ASAN)
 
-/*
- * The same routines in libc, under names that the compiler does not turn back into the usual ones.
- */
+/* libc's own, under names that the compiler does not turn back into the usual ones. */
 void *checked_copy(void *to, const void *from, size_t size, size_t room) __asm__("__memcpy_chk");
 void *checked_set(void *to, int byte, size_t size, size_t room) __asm__("__memset_chk");
 

@@ -24,8 +24,7 @@ void probe_event(struct lttng_ust_event_common *target, const struct sink_event 
 /* Has the calling thread skip a sequence number in every channel. */
 void probe_mark_gap(void);
 
-/* After an event has gone to all its targets. Returns whether one was a channel new to the thread.
- */
+/* After an event has gone to all its targets. Returns whether one was a new channel. */
 bool probe_finish(enum event_id id);
 
 #endif

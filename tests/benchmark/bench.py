@@ -25,6 +25,8 @@ from harness import (CLEAN_ENV, CLI, CORE, LIBC, SCRATCH, SOURCE, UST, build,  #
 from sessions import Daemon  # noqa: E402
 
 ROUNDS = 9
+# For what takes a tenth of a second, which a busy host disturbs most.
+MANY_ROUNDS = 31
 CALLS = 2_000_000
 THREE = "task-clock,page-faults,context-switches"
 TRACE = SCRATCH / "trace"
@@ -90,8 +92,8 @@ def papi_read(events: str) -> Measure:
 
 def bench_read() -> None:
     program = workload("-DWITH_LIBRARY", link=True)
-    ours, clock = medians(printed(program, "read", 10_000_000, THREE),
-                          printed(program, "clock", 10_000_000))
+    ours, clock = medians(printed(program, "read", CALLS, THREE),
+                          printed(program, "clock", CALLS), rounds=MANY_ROUNDS)
     show("lttng_perf_context_read, three counters", ours, "ns")
     show("clock_gettime", clock, "ns")
     judge("  read / clock_gettime", ours / clock, "x", 1.2)
@@ -125,7 +127,7 @@ def bench_event() -> None:
         printed(*function, env=preload()),
         printed(CLI, "record", "-q", "-e", THREE, "-o", TRACE, *function),
         printed(workload("-DWITH_LIBRARY", link=True), "region", CALLS, env=preload()),
-        printed(*uftrace_record()))
+        printed(*uftrace_record()), rounds=MANY_ROUNDS)
     show("function event, bare preload, written to disk", ours, "ns")
     show("function event, under record", recorded, "ns")
     show("region event, bare preload", region, "ns")
@@ -170,17 +172,19 @@ def bench_lttng() -> None:
 
 def bench_modes() -> None:
     function = (workload(), "function", CALLS)
-    stream, summary, flight, keep, exclude = medians(*(
-        printed(*function, env=preload(CORE, THREE, **settings)) for settings in (
-            {}, {"mode": "summary"}, {"mode": "flight"}, {"keep": "duration>1ms"},
-            {"exclude": "probe"})))
-    for name, cost in (("in summary mode", summary), ("in flight mode", flight),
-                       ("that no condition keeps", keep), ("that is excluded", exclude)):
+    modes = {"in stream mode": {}, "in summary mode": {"mode": "summary"},
+             "in flight mode": {"mode": "flight"},
+             "in flight mode, with a condition": {"mode": "flight", "keep": "duration>1s"},
+             "that no condition keeps": {"keep": "duration>1s"},
+             "that is excluded": {"exclude": "probe"}, "that is included": {"include": "probe"}}
+    costs = medians(*(printed(*function, env=preload(CORE, THREE, **settings))
+                      for settings in modes.values()), rounds=MANY_ROUNDS)
+    for name, cost in zip(modes, costs):
         show(f"function event {name}", cost, "ns")
-    judge("  summary / stream", summary / stream, "x", 1)
+    judge("  summary / stream", costs[1] / costs[0], "x", 1)
     blocks = (str(build("benchmark/workload.c", "-fsanitize-coverage=trace-pc")), "blocks", CALLS)
     on, off, plain = medians(printed(*blocks, env=preload(branches="software")), printed(*blocks),
-                             printed(workload(), *blocks[1:]))
+                             printed(workload(), *blocks[1:]), rounds=MANY_ROUNDS)
     judge("software branches, a block", on - plain, "ns", 5)
     show("  when they are off", off - plain, "ns")
 
@@ -221,9 +225,17 @@ def bench_redis() -> None:
 
 
 def bench_threads() -> None:
-    one, two = medians(*(printed(workload(), how, CALLS, env=preload())
-                         for how in ("one-thread", "two-threads")))
+    def two_processes() -> float:
+        clear()
+        alone = f"{workload()} one-thread {CALLS}"
+        return statistics.mean(map(float, run("sh", "-c", f"{alone} & {alone}; wait",
+                                              env=preload()).split()))
+
+    one, two, apart = medians(*(printed(workload(), how, CALLS, env=preload())
+                                for how in ("one-thread", "two-threads")), two_processes,
+                              rounds=MANY_ROUNDS)
     judge("event cost, two threads / one", two / one, "x", 1.1)
+    show("  two processes / one", apart / one, "x", "what the machine's CPUs share")
 
 
 def bench_size() -> None:
@@ -265,7 +277,8 @@ def bench_processes() -> None:
     # dash uses vfork. bash forks, so each of its children also opens counters before its exec.
     for shell in ("dash", "bash"):
         loop = (shell, "-c", "i=0; while [ $i -lt 200 ]; do /bin/true; i=$((i + 1)); done")
-        plain, traced = medians(timed(*loop), timed(*loop, env=preload(LIBC, "")))
+        plain, traced = medians(timed(*loop), timed(*loop, env=preload(LIBC, "")),
+                                rounds=MANY_ROUNDS)
         judge(f"added to each of 200 short processes, from {shell}", (traced - plain) * 5, "ms", 2)
 
 

@@ -8,12 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "code/names.h"
+#include "profile/branches.h"
 #include "profile/order.h"
 #include "read/rings.h"
-#include "code/names.h"
 #include "read/trace.h"
 #include "view/view.h"
-#include "profile/branches.h"
 
 #define SEPARATOR "<next file>"
 

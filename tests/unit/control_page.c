@@ -192,8 +192,7 @@ START_TEST(a_hybrid_counter_is_the_exact_sum_of_its_core_types)
 	ck_assert_uint_eq(value_at(fields, 9000, 1000, 700), 9511);
 	ck_assert_uint_eq(fields->fields[0].status.coverage, FULL_COVERAGE);
 
-	/* Only read() can help: with neither on the PMU, or with a register that some cores lack.
-	 */
+	/* It takes read() if neither is on the PMU, or the register is one that some cores lack. */
 	pages[1].index = 0;
 	ck_assert_uint_eq(value_at(fields, 9000, 1000, 700), LTTNG_PERF_UNAVAILABLE);
 	pages[1].index = 8;

@@ -2,7 +2,7 @@
 #include "profile/measure.h"
 #include "profile/tail.h"
 #include "profile/timeline.h"
-#include "read/replay.h"
+#include "replay/replay.h"
 #include "unit.h"
 
 static int compare(const void *a, const void *b)

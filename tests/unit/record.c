@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-#include "store/calls.h"
 #include "store/record.h"
+#include "store/calls.h"
 #include "unit.h"
 
 static void random_step(uint64_t *seed, const struct counter_layout *layout, struct event *event,

@@ -5,14 +5,14 @@
  */
 #include <dirent.h>
 #include <ftw.h>
+#include <linux/filter.h>
 #include <linux/perf_event.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/reboot.h>
 #include <sys/stat.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
 
 #include "../integration/programs/scenario.h"
 
@@ -492,10 +492,12 @@ static void events(void)
 
 static void instructions_per_event(void)
 {
-	static const char *const settings[][3] = { { "stream", "stream", "all" },
-						   { "summary", "summary", "all" },
-						   { "flight", "flight", "all" },
-						   { "off", "stream", "none" } };
+	static const char *const settings[][3] = { { "stream", "LTTNG_PERF_MODE", "stream" },
+						   { "summary", "LTTNG_PERF_MODE", "summary" },
+						   { "flight", "LTTNG_PERF_MODE", "flight" },
+						   { "unkept", "LTTNG_PERF_KEEP", "duration>1s" },
+						   { "filtered", "LTTNG_PERF_DEPTH", "9" },
+						   { "off", "LTTNG_PERF_TRACE", "none" } };
 
 	setenv("LTTNG_PERF_OUTPUT", "/unsent", 1);
 	setenv("LTTNG_PERF_COUNTERS", "task-clock,page-faults,context-switches", 1);
@@ -503,8 +505,7 @@ static void instructions_per_event(void)
 		pid_t child = fork();
 
 		if (!child) {
-			setenv("LTTNG_PERF_MODE", settings[i][1], 1);
-			setenv("LTTNG_PERF_TRACE", settings[i][2], 1);
+			setenv(settings[i][1], settings[i][2], 1);
 			execl("/init", "guest", "events", settings[i][0], NULL);
 			CHECK(false);
 		}

@@ -190,9 +190,7 @@ static void refuse_perf_event_open(unsigned int error)
 	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, filter }));
 }
 
-/*
- * Like a container: refuses perf_event_open with an errno, and then runs a command or carries on.
- */
+/* As a container does, refuses perf_event_open; then runs a command, or carries on. */
 static void confined(void)
 {
 	refuse_perf_event_open((unsigned int)number(0));

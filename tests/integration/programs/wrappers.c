@@ -351,9 +351,7 @@ static void cancel(const char *how, uint32_t delay)
 	pthread_attr_t attributes;
 	pthread_t thread;
 
-	/*
-	 * A stack of its own: a cancel signal that comes late must not find the next thread there.
-	 */
+	/* Its own stack: a cancel signal that comes late must not find the next thread there. */
 	pthread_attr_init(&attributes);
 	pthread_attr_setstack(&attributes, fresh_pages(32), 32 * (size_t)getpagesize());
 	reached = 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "read/replay.h"
+#include "replay/replay.h"
 
 #include "store/calls.h"
 

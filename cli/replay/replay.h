@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Turns one thread's events into its totals and spans. */
-#ifndef READ_REPLAY_H
-#define READ_REPLAY_H
+#ifndef REPLAY_REPLAY_H
+#define REPLAY_REPLAY_H
 
 #include "profile/placing.h"
-#include "read/mapped.h"
+#include "replay/mapped.h"
 #include "store/record.h"
 
 #define SPAN_CACHE_SIZE 4096

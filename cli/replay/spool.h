@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Queues of records in one temporary file, to sort a trace by thread in little memory. */
-#ifndef READ_SPOOL_H
-#define READ_SPOOL_H
+#ifndef REPLAY_SPOOL_H
+#define REPLAY_SPOOL_H
 
 #include <glib.h>
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-#include "read/spool.h"
+#include "replay/spool.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-#include "read/folders.h"
+#include "store/backing.h"
 
 #define CHUNK_SIZE (16 * KIB)
 #define PADDED(size) (((size) + 3) & ~(size_t)3)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "read/mapped.h"
+#include "replay/mapped.h"
 
 struct mapped_object mapped_object_of(struct profile *profile, const struct event *event)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The objects that a process has loaded, and which of them holds an address. */
-#ifndef READ_MAPPED_H
-#define READ_MAPPED_H
+#ifndef REPLAY_MAPPED_H
+#define REPLAY_MAPPED_H
 
 #include "profile/profile.h"
 #include "store/events.h"
