@@ -123,21 +123,20 @@ static uint64_t beyond_loop(uint64_t rounds)
 	return least;
 }
 
-static void check_known_loop(void)
+static void check_known_loop(bool by_register)
 {
 	uint64_t small = beyond_loop(1000), large = beyond_loop(500000);
 
 	printf("the reader's own instructions: %lu and %lu\n", small, large);
 	/* By system call, a read after a pause also anchors the clock afresh. */
-	CHECK(source_is(0, "rdpmc") ? small < 1000 && large == small
-				    : small < 1500 && large < 1500);
+	CHECK(by_register ? small < 300 && large == small : small < 1500 && large < 1500);
 }
 
 static void known_loop(void)
 {
 	count("instructions:u,cycles:u");
 	CHECK(source_is(0, "rdpmc") && source_is(1, "rdpmc"));
-	check_known_loop();
+	check_known_loop(true);
 }
 
 static void no_system_call(void)
@@ -190,7 +189,7 @@ static void user_access_off(void)
 	count("instructions:u,cycles:u");
 	CHECK(source_is(0, "syscall") &&
 	      perf_descriptors(&(int){ 0 }) == 1); /* one group, one read */
-	check_known_loop();
+	check_known_loop(false);
 }
 
 static void user_access_switched_off_in_mid_run(void)
@@ -205,7 +204,7 @@ static void user_access_switched_off_in_mid_run(void)
 		_exit(0);
 	}
 	reap(child);
-	check_known_loop();
+	check_known_loop(false);
 }
 
 static void multiplexing(void)
@@ -264,12 +263,12 @@ static void forked_child(void)
 	count("instructions:u");
 	child = _Fork();
 	if (!child) {
-		check_known_loop();
+		check_known_loop(true);
 		CHECK(source_is(0, "rdpmc") && perf_descriptors(&(int){ 0 }) == 1);
 		_exit(0);
 	}
 	reap(child);
-	check_known_loop();
+	check_known_loop(true);
 }
 
 static void closed_descriptors(void)
@@ -283,7 +282,7 @@ static void closed_descriptors(void)
 	close_range(3, ~0U, 0);
 	loop(1000000);
 	CHECK(sample() - before >= 4000000 && values[0] - before < 4100000);
-	check_known_loop();
+	check_known_loop(false);
 }
 
 static void become_nobody(const char *paranoid)
@@ -313,7 +312,7 @@ static void ordinary_user_at_paranoid_2(void)
 	become_nobody("2");
 	count("instructions");
 	CHECK(source_is(0, "rdpmc") && !strcmp(info(0).scope, "user"));
-	check_known_loop();
+	check_known_loop(true);
 }
 
 static bool stop;
