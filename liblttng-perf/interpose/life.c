@@ -48,7 +48,7 @@ WRAPPER(int, pthread_create,
 WRAPPER(int, thrd_create, (void *thread, void *(*routine)(void *), void *argument))
 {
 	struct thread_start start = { routine, argument };
-	bool wrapped = lttng_perf_private_wrap_thread(&start);
+	bool wrapped = next_is_libcs(NEXT(thrd_create)) && lttng_perf_private_wrap_thread(&start);
 	int error = NEXT(thrd_create)(thread, start.routine, start.argument);
 
 	if (error && wrapped)

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <gnu/libc-version.h>
 
 THREAD_LOCAL bool next_resolving;
 
@@ -36,4 +37,13 @@ void *next_resolve(void **cache, const char *symbol)
 	store_relaxed(cache, next);
 	errno = saved_errno;
 	return next;
+}
+
+bool next_is_libcs(void *next)
+{
+	struct dl_find_object its, libcs;
+
+	return !_dl_find_object(next, &its) &&
+	       !_dl_find_object((void *)gnu_get_libc_version(), &libcs) &&
+	       its.dlfo_link_map == libcs.dlfo_link_map;
 }

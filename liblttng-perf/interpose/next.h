@@ -31,6 +31,9 @@ INLINE void *next_symbol(void **cache, const char *symbol)
 	return likely(next) ? next : next_resolve(cache, symbol);
 }
 
+/* Portability libraries define the names of C11's threads too, with other values for results. */
+bool next_is_libcs(void *next);
+
 void resolve_life_symbols(void);
 
 #endif

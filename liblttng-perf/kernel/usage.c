@@ -95,11 +95,17 @@ bool usage_migrations(pid_t tid, uint64_t *migrations)
 	       labelled_number(file, "\nse.nr_migrations", migrations);
 }
 
-bool usage_thread_count(uint64_t *count)
+bool usage_threads_after_main(uint64_t *count)
 {
 	char file[512];
+	const char *state = read_small_file("/proc/self/stat", file, sizeof(file)) > 0
+				    ? strrchr(file, ')')
+				    : NULL;
 
-	return read_task_file(0, "stat", file, sizeof(file)) > 0 && stat_column(file, 20, count);
+	if (!state || strncmp(state, ") Z", 3) != 0 || !stat_column(file, 20, count))
+		return false;
+	--*count;
+	return true;
 }
 
 void usage_thread_name(pid_t tid, char name[THREAD_NAME_SIZE])

@@ -23,7 +23,7 @@ bool usage_migrations(pid_t tid, uint64_t *migrations);
 /* Leaves name alone if it cannot be read. */
 void usage_thread_name(pid_t tid, char name[THREAD_NAME_SIZE]);
 
-/* Of the whole process. */
-bool usage_thread_count(uint64_t *count);
+/* How many threads have outlived the main one. False until it has ended. */
+bool usage_threads_after_main(uint64_t *count);
 
 #endif

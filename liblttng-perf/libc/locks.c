@@ -61,11 +61,19 @@ INLINE int try_semaphore(sem_t *semaphore, bool cancels_first)
 	return MUST_WAIT;
 }
 
-INLINE int try_c11_mutex(mtx_t *mutex)
+static int try_c11_mutex(mtx_t *mutex)
 {
-	int outcome = kind_is_traced(KIND_LOCK) && !__libc_single_threaded ? mtx_trylock(mutex)
-									   : thrd_error;
+	static bool is_libcs;
+	int outcome;
 
+	if (!kind_is_traced(KIND_LOCK) || __libc_single_threaded)
+		return NO_WAIT_SEEN;
+	if (unlikely(!load_relaxed(&is_libcs))) {
+		if (!next_is_libcs(next_symbol(&next_symbols[SYMBOL_mtx_lock], "mtx_lock")))
+			return NO_WAIT_SEEN;
+		store_relaxed(&is_libcs, true);
+	}
+	outcome = mtx_trylock(mutex);
 	if (outcome == thrd_busy)
 		return MUST_WAIT;
 	return outcome == thrd_success ? outcome : NO_WAIT_SEEN;

@@ -215,7 +215,8 @@ bool ring_make_room(struct ring *ring, uint64_t position, size_t size, bool clos
 		folder_warn(ERROR_OVER_CAP);
 		return false;
 	}
-	if ((!fits && now < load_relaxed(&ring->retry_at)) || !lock_ring(ring, shields))
+	if ((!fits && (ring->is_queue || now < load_relaxed(&ring->retry_at))) ||
+	    !lock_ring(ring, shields))
 		return false;
 	if (!fits) {
 		grow(ring);

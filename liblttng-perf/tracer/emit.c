@@ -71,16 +71,18 @@ void emit_calibration(struct traced_thread *thread)
 		emit(&(struct event){ .id = EVENT_CALIBRATION, { remaining } });
 }
 
-static void write_event(struct traced_thread *thread, const struct event *event, bool alone)
+/* Returns false if there was no room. */
+static bool write_event(struct traced_thread *thread, const struct event *event, bool alone)
 {
 	bool own = !event_is_programs(event->id);
 	struct writer writer;
-	bool upkeep;
+	bool stored, upkeep;
 
 	writer_open(&writer, thread, THIS_FRAME(), thread->given);
 	writer.closing = thread->given && event->id <= EVENT_THREAD_END;
 	announce_objects(&writer, event);
-	if (!writer_write(&writer, event) && !own)
+	stored = writer_write(&writer, event);
+	if (!stored && !own)
 		ring_lose(thread->ring);
 	upkeep = writer.outermost &&
 		 (thread->digest ? digesting_name_due(thread->digesting, writer.time)
@@ -98,13 +100,13 @@ static void write_event(struct traced_thread *thread, const struct event *event,
 		ring_flush(thread->ring, FLUSH_BY_WRITER);
 	else if (upkeep && !own && thread->calibrations_left)
 		emit_calibration(thread);
+	return stored;
 }
 
 void emit_given(struct traced_thread *out, const struct event *event, const struct sample *sample)
 {
 	out->given = sample;
-	write_event(out, event, false);
-	quick_path_follow(out);
+	quick_path_follow(out, write_event(out, event, false));
 }
 
 /* An allocator may call these while it sets itself up, when nothing else may run. */

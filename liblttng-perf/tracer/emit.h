@@ -51,11 +51,8 @@ INLINE bool emit_quickly(struct traced_thread *thread, const struct event *event
 	/* After the clock: see switch_ring_read(). */
 	signal_fence();
 	if (unlikely(load_relaxed(quick->switch_head_now) != quick->switch_head ||
-		     !quick_record_reaches(thread, now) ||
-		     !ring_reserve(ring, position, end - position)))
+		     !write_quick_record(thread, ring, event, position, now, &committed)))
 		goto give_up;
-
-	committed = commit_quick_record(thread, ring, event, position, end, now);
 	if (unlikely(!ring_let_go(ring, end) || !committed ||
 		     load_relaxed(quick->fault_head_now) != quick->fault_head))
 		emit_finish_slowly(thread, committed, end);

@@ -13,28 +13,29 @@
 #define LOOK_INTERVAL (20 * MILLISECOND)
 
 /* LTTng has two threads, and starts two more in a forked child. */
-static pid_t lttng_threads[4];
+static struct {
+	uint64_t generation;
+	pid_t tid;
+} lttng_threads[4];
 static unsigned int lttng_threads_started;
 
 void forward_note_lttng_thread(void)
 {
 	unsigned int place = add_relaxed(&lttng_threads_started, 1) % ARRAY_SIZE(lttng_threads);
 
-	store_relaxed(&lttng_threads[place], sys_gettid());
+	store_relaxed(&lttng_threads[place].tid, sys_gettid());
+	store_release(&lttng_threads[place].generation, process_generation());
 }
 
-/* A main thread that has ended still counts, and so does the caller. */
 static bool program_has_threads(void)
 {
-	uint64_t threads, others = 2;
+	uint64_t threads, others = 1; /* the caller */
 
-	if (!usage_thread_count(&threads))
+	if (!usage_threads_after_main(&threads))
 		return true;
-	for (size_t i = 0; i < ARRAY_SIZE(lttng_threads); i++) {
-		pid_t tid = load_relaxed(&lttng_threads[i]);
-
-		others += tid && !sys_thread_is_gone(tid);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(lttng_threads); i++)
+		others += process_owns(load_acquire(&lttng_threads[i].generation)) &&
+			  !sys_thread_is_gone(load_relaxed(&lttng_threads[i].tid));
 	return threads > others;
 }
 

@@ -5,12 +5,13 @@
  * wait for a thread to end.
  */
 #include <errno.h>
-#include <unistd.h>
 
 #include "tracer/forward.h"
 #include "tracer/private.h"
 
 static THREAD_LOCAL const struct fork_protocol *forking;
+/* In a new namespace, the child may have its parent's pid. */
+static THREAD_LOCAL bool in_child;
 
 void lttng_perf_private_before_fork(struct fork_state *state)
 {
@@ -18,7 +19,8 @@ void lttng_perf_private_before_fork(struct fork_state *state)
 
 	if (!sink || !sink->fork || forking || shield_depth)
 		return;
-	*state = (struct fork_state){ .parent = getpid(), .sink = sink };
+	*state = (struct fork_state){ .sink = sink };
+	in_child = false;
 	forking = sink->fork;
 	forking->before(&state->signals);
 	forking->unlock_threads_in_parent();
@@ -41,6 +43,7 @@ static void first_in_child(void)
 {
 	if (!forking)
 		return;
+	in_child = true;
 	forking->unlock_threads_in_child();
 	forward_set_sink(NULL);
 }
@@ -52,7 +55,7 @@ void lttng_perf_private_after_fork(struct fork_state *state)
 	if (!state->sink)
 		return;
 	forking->lock_threads();
-	if (getpid() == state->parent) {
+	if (!in_child) {
 		forking->after_in_parent(&state->signals);
 	} else {
 		forking->after_in_child(&state->signals);

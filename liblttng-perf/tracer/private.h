@@ -39,7 +39,6 @@ EXPORTED void lttng_perf_private_in_fork_child(void);
 /* Bracket a fork, for LTTng-UST. The state starts zeroed. */
 struct fork_state {
 	const struct event_sink *sink;
-	pid_t parent;
 	sigset_t signals;
 };
 

@@ -76,11 +76,11 @@ void quick_path_allow(const struct writer *writer)
 		quick_path_forbid(thread);
 }
 
-void quick_path_follow(struct traced_thread *out)
+void quick_path_follow(struct traced_thread *out, bool stored)
 {
 	out->quick = out->source->quick;
 	out->task_clock = out->source->task_clock;
 	find_room(&out->quick, out->ring);
-	if (writer_has_notices(out))
+	if (!stored || writer_has_notices(out))
 		out->quick.limit = 0;
 }

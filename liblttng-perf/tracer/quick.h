@@ -11,7 +11,7 @@ void quick_path_prepare(struct traced_thread *thread);
 void quick_path_allow(const struct writer *writer);
 
 /* The same for the writer of what a digest passes on, after each of its slow records. */
-void quick_path_follow(struct traced_thread *out);
+void quick_path_follow(struct traced_thread *out, bool stored);
 
 /* Since the last slow event. */
 INLINE uint64_t quick_path_faults(const struct quick_path *quick)

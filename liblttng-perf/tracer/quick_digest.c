@@ -79,20 +79,20 @@ INLINE bool digest_quickly(struct traced_thread *thread, const struct event *eve
 	}
 FOR_EACH_SPAN_EVENT(DEFINE_DIGESTED)
 
-/* No signal handler writes to this ring, and a jump out of here is followed by a slow write. */
+/* Only the thread's outermost writer gets here, and a jump out of it is followed by a slow write.
+ */
 INLINE bool append(struct traced_thread *out, const struct event *event, uint64_t now)
 {
-	struct ring *ring = out->ring;
-	uint64_t position = ring->continues_at,
-		 end = position + quick_record_size(&out->quick, event);
+	uint64_t position = out->ring->continues_at;
+	bool committed;
 
-	if (unlikely(end > out->quick.limit || out->flushes_each_event ||
-		     !numbers_fit_compact(event) || !objects_are_announced(out, event) ||
-		     !quick_record_reaches(out, now) ||
-		     !ring_reserve(ring, position, end - position)))
+	if (unlikely(position + quick_record_size(&out->quick, event) > out->quick.limit ||
+		     out->flushes_each_event || !numbers_fit_compact(event) ||
+		     !objects_are_announced(out, event) ||
+		     !write_quick_record(out, out->ring, event, position, now, &committed)))
 		return false;
-	if (unlikely(!commit_quick_record(out, ring, event, position, end, now)))
-		ring_overtaken(ring);
+	if (unlikely(!committed))
+		ring_overtaken(out->ring);
 	return true;
 }
 

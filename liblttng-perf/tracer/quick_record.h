@@ -70,21 +70,23 @@ INLINE uint64_t quick_record_size(const struct quick_path *quick, const struct e
 	return quick_prefix_size(quick, event) + compact_numbers_size(event->id) + text_size(event);
 }
 
-/* Whether the time since the last record fits. */
-INLINE bool quick_record_reaches(const struct traced_thread *thread, uint64_t now)
+/* Reserves, fills and publishes. *committed is as from ring_commit_outermost(). */
+INLINE bool write_quick_record(struct traced_thread *thread, struct ring *ring,
+			       const struct event *event, uint64_t position, uint64_t now,
+			       bool *committed)
 {
-	return !((now - thread->previous.time) >> (8 * TASK_CLOCK_WIDTH - 1));
-}
+	uint64_t size = quick_record_size(&thread->quick, event),
+		 elapsed = now - thread->previous.time;
+	/* First: once we have reserved, a handler may take us for abandoned and begin another lap.
+	 */
+	char *out = (char *)(uintptr_t)(thread->quick.lap_origin + position);
 
-/* Fills the space that the caller has reserved. It fails as ring_commit_outermost() does. */
-INLINE bool commit_quick_record(struct traced_thread *thread, struct ring *ring,
-				const struct event *event, uint64_t position, uint64_t end,
-				uint64_t now)
-{
-	store_quick_record(&thread->quick, (char *)(uintptr_t)(thread->quick.lap_origin + position),
-			   event, now, now - thread->previous.time);
+	if (unlikely(elapsed >> (8 * TASK_CLOCK_WIDTH - 1) || !ring_reserve(ring, position, size)))
+		return false;
+	store_quick_record(&thread->quick, out, event, now, elapsed);
 	thread->previous.time = now;
-	return ring_commit_outermost(ring, position, end, now);
+	*committed = ring_commit_outermost(ring, position, position + size, now);
+	return true;
 }
 
 #endif

@@ -48,6 +48,27 @@ class Wrappers(Case):
         report = self.same_as_untraced("jumps_from_handler")
         self.assertEqual((report.count("after"), report["lost_events"]), (200_000, 0))
 
+    def test_a_jump_that_stays_inside_a_handler(self):
+        for settings in ({}, {"exclude": "nothing"}):
+            self.traced(build("wrappers.c"), "jumps_within_handler", settings=settings)
+            self.assertEqual(self.report().count("handler"), 1500 * 400)
+
+    def test_another_librarys_c11_threads(self):
+        (self.dir / "threads.c").write_text(
+            "#include <pthread.h>\n"
+            "int thrd_create(void *t, void *f, void *a) { return !pthread_create(t, 0, f, a); }\n"
+            "int mtx_lock(void *m) { return !pthread_mutex_lock(m); }\n"
+            "int mtx_trylock(void *m) { return !pthread_mutex_trylock(m); }\n")
+        (self.dir / "user.c").write_text(
+            "#include <pthread.h>\n"
+            "int thrd_create(void *, void *, void *), mtx_lock(void *);\n"
+            "pthread_mutex_t m; pthread_t t; void *got;\n"
+            "void *run(void *a) { return mtx_lock(&m) == 1 ? a : 0; }\n"
+            "int main() { return !thrd_create(&t, run, &m) || pthread_join(t, &got) || !got; }\n")
+        self.run_command("sh", "-c", "gcc -shared -fPIC threads.c -o t.so && gcc user.c ./t.so")
+        self.traced("./a.out", timeout=20)
+        self.assertEqual(len(self.report()["threads"]), 2)
+
     def test_small_thread_and_signal_stacks(self):
         for settings in ({}, {"buffer": "16K", "read": "syscall"}):
             handled = int(self.traced(build("wrappers.c"), "small_stacks", 0,

@@ -106,7 +106,8 @@ class Providers(Session):
                 self.run_in_session(*command)
                 text = self.babeltrace()
                 self.assertEqual(steps(text, "page_faults")[1:], [100] * 4)
-                self.assertGreaterEqual(min(steps(text, "context_switches")), 1)
+                # A host that takes our CPU can let a sleep end before it has begun.
+                self.assertGreaterEqual(sorted(steps(text, "context_switches"))[1], 1)
                 self.assertEqual(text.count("cycles = -1"), 0 if has_pmu() else 10)
 
     def test_a_disabled_tracepoint_reads_no_counter(self):

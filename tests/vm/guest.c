@@ -391,7 +391,7 @@ static void hotplug(void)
 	CHECK(perf_descriptors(&fd) == 1);
 	for (int i = 0; i < 2; i++)
 		readers[i] = start_thread(read_on_any_cpu, NULL);
-	for (int round = 0; round < 100; round++) {
+	for (int round = 0; round < (getenv("FEW_HOTPLUGS") ? 21 : 100); round++) {
 		uint64_t before;
 		int waits = 0;
 

@@ -89,8 +89,9 @@ def boot(kernel, shift, setting):
 @functools.cache
 def consoles():
     """Wrapping a counter takes billions of cycles, so that has a boot with slow instructions."""
-    return {kernel.name: boot(kernel, 0, "") + boot(kernel, 7, "FAST_CYCLES=1")
-            for kernel in sorted(downloads().glob("boot/vmlinuz-*"))}
+    kernels = sorted(downloads().glob("boot/vmlinuz-*"))
+    return {kernel.name: boot(kernel, 0, "" if kernel == kernels[-1] else "FEW_HOTPLUGS=1") +
+            boot(kernel, 7, "FAST_CYCLES=1") for kernel in kernels}
 
 
 class Guest(Case):

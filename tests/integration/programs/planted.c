@@ -34,7 +34,7 @@ static void accounted(const char *name, void (*work)(void))
 static void naps(void)
 {
 	for (int i = 0; i < 20; i++)
-		usleep(1000);
+		nap_1ms();
 }
 
 static void spin(void)

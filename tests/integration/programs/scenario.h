@@ -96,6 +96,17 @@ HELPER void spin_ms(uint64_t milliseconds)
 		;
 }
 
+/* One usleep() and at least one switch: a host that takes our CPU can let the timer fire first. */
+HELPER void nap_1ms(void)
+{
+	struct rusage before, after;
+
+	getrusage(RUSAGE_THREAD, &before);
+	usleep(1000);
+	while (!getrusage(RUSAGE_THREAD, &after) && after.ru_nvcsw == before.ru_nvcsw)
+		syscall(SYS_nanosleep, &(struct timespec){ 0, 1000000 }, NULL);
+}
+
 HELPER char *fresh_pages(size_t count)
 {
 	size_t size = count * (size_t)getpagesize();

@@ -11,7 +11,7 @@ static NOINLINE void fault_in(char *memory)
 
 static NOINLINE void nap(void)
 {
-	usleep(1000);
+	nap_1ms();
 }
 
 PLAIN void *work(void *unused)

@@ -426,6 +426,26 @@ static void jumps_from_handler(void)
 #define AUTODISARM ((int)(1U << 31))
 
 /* Stacks of the least size that libc allows, each with a guard page under it. */
+static void jump_within(int signal)
+{
+	sigjmp_buf here;
+
+	(void)signal;
+	if (!sigsetjmp(here, 0))
+		siglongjmp(here, 1);
+	regions("handler", 400);
+	if (++handled < 1500)
+		alarm_us(60 + handled % 37, false);
+}
+
+/* The jump makes the interrupted event seem abandoned, and yet it goes on afterwards. */
+static void jumps_within_handler(void)
+{
+	on_signal(SIGALRM, jump_within, 0);
+	for (alarm_us(60, false); handled < 1500;)
+		regions("main", 1);
+}
+
 static char *guarded_stack(size_t size)
 {
 	char *memory = fresh_pages(1 + (size + 4095) / (size_t)getpagesize() + 1);
@@ -471,4 +491,4 @@ static void small_stacks(void)
 MAIN(SCENARIO(one_of_each), SCENARIO(contended), SCENARIO(mutex_kinds), SCENARIO(old_condition),
      SCENARIO(errno_and_signals), SCENARIO(cancellation), SCENARIO(interrupted_read),
      SCENARIO(jumps_from_handler), SCENARIO(small_stacks), SCENARIO(c11_threads),
-     SCENARIO(timer_threads))
+     SCENARIO(timer_threads), SCENARIO(jumps_within_handler))
