@@ -139,6 +139,9 @@ int ring_write_stream(struct ring *ring, char *bounce)
 void ring_unlink(struct ring *ring)
 {
 	store_relaxed(&ring->may_grow, false);
+	/* Readers would take an empty stream with no ring for one that was cut short. */
+	if (!ring->file->closed)
+		folder_work(unlink_file, ring->stream_name.text);
 	folder_work(unlink_file, ring->backing.name.text);
 }
 

@@ -127,6 +127,11 @@ class NoRoom(Case):
                 self.assertTrue(self.report()["threads"][0]["complete"])
                 self.assertIn("discarded", self.run_command("babeltrace2", self.trace).stderr)
 
+    def test_the_cap_may_fall_anywhere_in_a_threads_start(self):
+        for kib in range(80, 120):
+            self.traced(*program("crowd", 8, 1), settings={"max_size": f"{kib}K"})
+            self.assertGreater(self.report()["lost_events"], 0)
+
     def test_a_file_size_limit(self):
         for limit in (6000, 16_000, 100_000, 1_000_000):
             with self.subTest(limit=limit):

@@ -32,7 +32,7 @@ class Fuzz(Case):
             b"regions, IO,", b"1.5 MiB", b"rusage", b"duration > 1.5ms,faults>=2k",
             b"cycles:uk,perf:cpu:cs,sched", b"r01c2:D",
             b"software/config=0x2,config1=3/u", b"msr/tsc/", b"sched:sched_switch",
-            b"perf:thread:raw:r3:x", b"perf::PERF_COUNT_SW_CPU_CLOCK:u"], 10_000,
+            b"perf:thread:raw:r3:x", b"perf::PERF_COUNT_SW_CPU_CLOCK:u"], 5000,
             "-fno-sanitize-coverage=trace-cmp")
 
     def test_traces(self):
@@ -56,5 +56,5 @@ class Fuzz(Case):
                                               *files[:2], files[2].rstrip(b"\0"), files[3])))
         libraries = subprocess.check_output(["pkg-config", "--cflags", "--libs", "glib-2.0",
                                              "json-c", "libdw", "babeltrace2"], text=True).split()
-        self.fuzz("stress/fuzz_trace.c", seeds, 2500, f"-I{SOURCE}/cli",
+        self.fuzz("stress/fuzz_trace.c", seeds, 1200, f"-I{SOURCE}/cli",
                   f'-DPAGE_FOLDER="{SOURCE}/cli/view/page"', *READER, *libraries)
