@@ -60,7 +60,8 @@ EXTRA_liblttng_perf_la_DEPENDENCIES = core.map
 liblttng_perf_libc_la_SOURCES = \
 	libc/locks.c libc/plain.c libc/wrap.h
 liblttng_perf_libc_la_LIBADD = libinterpose.la liblttng-perf.la
-liblttng_perf_libc_la_LDFLAGS = $(ADD_ON_LDFLAGS)
+# Its constructors only look symbols up, which is unsafe once another has left a dlerror() waiting.
+liblttng_perf_libc_la_LDFLAGS = $(ADD_ON_LDFLAGS) -Wl,-z,initfirst
 if X86_64
 liblttng_perf_libc_la_LDFLAGS += -Wl,--version-script=$(srcdir)/libc/x86_64.map
 endif

@@ -24,11 +24,16 @@ LIFE_SYMBOLS(DECLARE_CACHE)
 
 #define NEXT(symbol) ((__typeof__(wrap_##symbol) *)next_symbol(&next_##symbol, #symbol))
 
-/* Before the tracer's own constructor. */
-__attribute__((constructor(101))) void resolve_life_symbols(void)
+void resolve_life_symbols(void)
 {
 #define RESOLVE(symbol) next_symbol(&next_##symbol, #symbol);
 	LIFE_SYMBOLS(RESOLVE)
+}
+
+/* Before the tracer's own constructor. gcc drops the priority of a function declared without it. */
+__attribute__((constructor(101))) static void resolve_early(void)
+{
+	resolve_life_symbols();
 }
 
 WRAPPER(int, pthread_create,

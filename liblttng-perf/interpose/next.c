@@ -4,32 +4,51 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <gnu/libc-version.h>
+#include <link.h>
+#include <string.h>
 
 THREAD_LOCAL bool next_resolving;
 
+static const struct link_map *object_at(const void *address)
+{
+	struct dl_find_object found;
+
+	return _dl_find_object((void *)address, &found) ? NULL : found.dlfo_link_map;
+}
+
+static bool we_come_after_libc(void)
+{
+	const struct link_map *libc = object_at(gnu_get_libc_version()), *object = object_at("");
+
+	while (object && object != libc)
+		object = object->l_prev;
+	return object;
+}
+
+/* No lookup should fail: glibc would allocate a message, and an allocator may call us. */
 void *next_resolve(void **cache, const char *symbol)
 {
 	bool outer = next_resolving;
 	int saved_errno = errno;
-	void *(*look_up)(void *, const char *) = NULL, *next;
+	void *(*look_up)(void *, const char *) = NULL, *scope, *next;
 
 	next_resolving = true;
 	/* Somebody's wrapper of dlsym() has called us back, by allocating. glibc's own does not. */
 	if (outer)
 		look_up = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
-	next = (look_up ? look_up : dlsym)(RTLD_NEXT, symbol);
+	/*
+	 * After libc, only our own libraries call us, and they get what the program would. Opening
+	 * libc by name would allocate what LeakSanitizer takes for a leak.
+	 */
+	scope = we_come_after_libc() ? dlopen(NULL, RTLD_NOW) : RTLD_NEXT;
+	next = (look_up ? look_up : dlsym)(scope, symbol);
 #ifdef __x86_64__
-	/* Before 2.36, glibc answers with the oldest version: another type, for pthread_cond_*. */
-	if (next && __builtin_strncmp(symbol, "pthread_cond_", 13) == 0 &&
+	/* Before 2.36, glibc answers with the oldest version: for these two, of another type. */
+	if (next &&
+	    (!strcmp(symbol, "pthread_cond_wait") || !strcmp(symbol, "pthread_cond_timedwait")) &&
 	    next == dlvsym(RTLD_NEXT, symbol, "GLIBC_2.2.5"))
 		next = dlvsym(RTLD_NEXT, symbol, "GLIBC_2.3.2");
 #endif
-	/*
-	 * Behind libc, only our own libraries call us, and they get what the program would.
-	 * Opening libc by name would allocate what LeakSanitizer takes for a leak.
-	 */
-	if (!next && !dlsym(RTLD_NEXT, "gnu_get_libc_version"))
-		next = dlsym(dlopen(NULL, RTLD_NOW), symbol);
 	/* A success hides our failure from the program; dlerror() would call our wrappers. */
 	if (!next)
 		(void)!dlsym(RTLD_DEFAULT, "dlsym");
@@ -41,9 +60,5 @@ void *next_resolve(void **cache, const char *symbol)
 
 bool next_is_libcs(void *next)
 {
-	struct dl_find_object its, libcs;
-
-	return !_dl_find_object(next, &its) &&
-	       !_dl_find_object((void *)gnu_get_libc_version(), &libcs) &&
-	       its.dlfo_link_map == libcs.dlfo_link_map;
+	return object_at(next) == object_at(gnu_get_libc_version());
 }

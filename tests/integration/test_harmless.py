@@ -98,6 +98,15 @@ class StartUp(Case):
                                   ("work", "in-constructor", "in-destructor")], [200, 3, 3])
                 self.assertEqual(report.count("calloc") > 0, sees_malloc)
 
+    def test_an_allocator_that_calls_libc_under_its_lock(self):
+        for flags in ((), ("-DWITH_PENDING_ERROR",)):
+            allocator = build("trimming.c", "-shared", "-fPIC", "-fno-builtin", *flags, link=False,
+                              name="libtrimming.so")
+            for preload in (f"{allocator}:{LIBC}", f"{LIBC}:{allocator}"):
+                with self.subTest(flags=flags, preload=preload):
+                    self.traced("/bin/true", library=preload)
+                    self.assertEqual(len(self.report()["threads"]), 1)
+
     def test_address_sanitizer_still_works(self):
         program = build("loader.c", "-fsanitize=address", "-Wno-stringop-overflow", link=False)
         for trace in self.both_ways():
