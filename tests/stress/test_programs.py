@@ -127,6 +127,16 @@ class Programs(Case):
         self.assertEqual((traced.stdout, traced.stderr), (self.run_command("./cgo").stdout, ""))
         self.assertEqual(self.whole_report().count("usleep"), 16 * 500)
 
+    def test_chromium_with_its_own_allocator(self):
+        (self.dir / "page.html").write_text("<script>document.write(6 * 7)</script>")
+        result = self.run_command(
+            CLI, "record", "-qo", self.trace, "-t", "all", "--", "chromium", "--headless",
+            "--no-sandbox", "--disable-gpu", "--disable-background-networking",
+            "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND", "--dump-dom",
+            f"file://{self.dir}/page.html", env={"HOME": str(self.dir)})
+        self.assertIn("42", result.stdout)
+        self.assertGreater(len(self.report(problems=True)["threads"]), 20)
+
     def test_this_projects_own_make(self):
         self.run_command(SOURCE / "configure", "-q", "--disable-cli", "CFLAGS=-O0")
         objects = [f"{name}.lo" for name in ("base/text", "base/lock", "store/ring")]

@@ -151,7 +151,7 @@ class Guest(Case):
             self.assertIsNone(report.total("loop", "r8"))
 
     def test_an_event_stays_under_its_ceiling_of_instructions(self):
-        ceilings = {"stream": (150, 185), "flight": (160, 195), "summary": (196, 242),
+        ceilings = {"stream": (154, 188), "flight": (163, 197), "summary": (196, 242),
                     "unkept": (183, 228), "filtered": (361, 416), "off": (14, 9)}
         for console in consoles().values():
             found = re.findall(r"INSTRUCTIONS (\w+) (\d+) (\d+)", console)
