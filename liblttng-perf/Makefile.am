@@ -17,18 +17,18 @@ noinst_LTLIBRARIES = libfoundation.la libinterpose.la
 libfoundation_la_SOURCES = \
 	base/arena.c base/arena.h base/borrow.c base/borrow.h base/clock.c base/clock.h \
 	base/compiler.h base/conditions.c base/conditions.h base/descriptor.c base/descriptor.h \
-	base/environment.c base/environment.h base/listing.c base/listing.h base/lock.c \
-	base/lock.h base/log.c base/log.h base/nest.c base/nest.h base/output.c base/output.h \
-	base/process.c base/process.h base/settings.c base/settings.h base/shield.c base/shield.h \
-	base/suggest.c base/suggest.h base/sys.c base/sys.h base/text.c base/text.h base/thread.c \
-	base/thread.h kernel/branch_source.c kernel/branch_source.h kernel/control_page.c \
-	kernel/control_page.h kernel/event.c kernel/event.h kernel/event_code.h \
-	kernel/fault_ring.c kernel/fault_ring.h kernel/pmu.c kernel/pmu.h kernel/switch_ring.c \
-	kernel/switch_ring.h kernel/usage.c kernel/usage.h counter/api.c counter/catalog.c \
-	counter/catalog.h counter/context.c counter/context.h counter/cpu_counter.c \
-	counter/cpu_counter.h counter/event_set.c counter/event_set.h counter/field.c \
-	counter/field.h counter/named.c counter/names.c counter/names.h counter/pfm.c \
-	counter/pfm.h counter/read.c counter/read.h counter/thread_fields.c \
+	base/environment.c base/environment.h base/jump.c base/jump.h base/listing.c \
+	base/listing.h base/lock.c base/lock.h base/log.c base/log.h base/nest.c base/nest.h \
+	base/output.c base/output.h base/process.c base/process.h base/settings.c base/settings.h \
+	base/shield.c base/shield.h base/suggest.c base/suggest.h base/sys.c base/sys.h \
+	base/text.c base/text.h base/thread.c base/thread.h kernel/branch_source.c \
+	kernel/branch_source.h kernel/control_page.c kernel/control_page.h kernel/event.c \
+	kernel/event.h kernel/event_code.h kernel/fault_ring.c kernel/fault_ring.h kernel/pmu.c \
+	kernel/pmu.h kernel/switch_ring.c kernel/switch_ring.h kernel/usage.c kernel/usage.h \
+	counter/api.c counter/catalog.c counter/catalog.h counter/context.c counter/context.h \
+	counter/cpu_counter.c counter/cpu_counter.h counter/event_set.c counter/event_set.h \
+	counter/field.c counter/field.h counter/named.c counter/names.c counter/names.h \
+	counter/pfm.c counter/pfm.h counter/read.c counter/read.h counter/thread_fields.c \
 	counter/thread_fields.h counter/thread_list.c counter/thread_list.h store/backing.c \
 	store/backing.h store/branches.h store/calls.def store/calls.h store/events.h \
 	store/file_name.h store/folder.c store/folder.h store/heap.c store/heap.h \

@@ -22,6 +22,12 @@ bool nest_abandoned(uintptr_t holder, uintptr_t frame)
 	       holder - (uintptr_t)alternate.ss_sp < alternate.ss_size;
 }
 
+bool nest_surely_abandoned(uintptr_t holder, uintptr_t frame)
+{
+	/* So near, the caller stands where the holder's frames or its signal's would be. */
+	return frame + SIGNAL_FRAME_MIN >= holder && frame <= holder + SIGNAL_FRAME_MIN;
+}
+
 unsigned int latch_read(const struct latch *latch, const void *copies, void *state, size_t size)
 {
 	size_t words = size / sizeof(state_word);

@@ -10,6 +10,8 @@
 
 /* Whether the code at holder was left by longjmp, rather than interrupted by the caller. */
 bool nest_abandoned(uintptr_t holder, uintptr_t frame);
+/* The same, but it may miss a jump, and never mistakes a handler on a stack that we cannot see. */
+bool nest_surely_abandoned(uintptr_t holder, uintptr_t frame);
 
 /*
  * A latch guards two copies of some state. Readers use the current copy and check that the

@@ -241,7 +241,7 @@ DROP(setresuid, (uid_t real, uid_t user, uid_t saved), (real, user, saved), real
 #define JUMP(symbol)                                     \
 	WRAPPER(void, symbol, (void *target, int value)) \
 	{                                                \
-		lttng_perf_private_before_jump();        \
+		lttng_perf_private_before_jump(target);  \
 		NEXT(symbol)(target, value);             \
 	}
 

@@ -4,7 +4,17 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/jump.h"
 #include "store/upkeep.h"
+
+/* Never undoes what a signal handler stores meanwhile. */
+static void raise_to(uint64_t *word, uint64_t value)
+{
+	uint64_t old;
+
+	while ((old = load_relaxed(word)) < value && !local_compare_swap(word, old, value))
+		;
+}
 
 /* Publishes the nested records that are whole and follow the head directly. */
 static bool publish_nested(struct ring *ring)
@@ -22,9 +32,10 @@ static bool publish_nested(struct ring *ring)
 	} while (load_relaxed(&file->nested_end) != end);
 	if (end <= head || begin > head)
 		return false;
-	store_relaxed(&file->time, max_u64(load_relaxed(&file->time), time));
-	store_release(&file->head, end);
-	ring->nested_published = records;
+	raise_to(&file->time, time);
+	/* If it fails, a handler has taken us for abandoned, and has published these and more. */
+	if (local_compare_swap(&file->head, head, end))
+		raise_to(&ring->nested_published, records);
 	return true;
 }
 
@@ -110,24 +121,32 @@ static void enter_nested(struct ring *ring)
 	signal_fence();
 }
 
+void ring_before_jump(struct ring *ring, const void *target)
+{
+	uintptr_t holder = load_relaxed(&ring->writer);
+
+	if (holder && jump_leaves(target, holder))
+		store_relaxed(&ring->suspect, holder);
+}
+
+/* A wrong yes costs a ring one event, but would let two writers into a queue's digest. */
+static bool is_abandoned(const struct ring *ring, uintptr_t holder, uintptr_t frame)
+{
+	return holder == load_relaxed(&ring->suspect) ||
+	       (ring->is_queue ? nest_surely_abandoned(holder, frame)
+			       : nest_abandoned(holder, frame));
+}
+
 bool ring_enter(struct ring *ring, uintptr_t frame)
 {
 	uintptr_t holder = load_relaxed(&ring->writer);
 
-	if (holder && holder != load_relaxed(&ring->suspect) && !nest_abandoned(holder, frame)) {
+	if (holder && !is_abandoned(ring, holder, frame)) {
 		enter_nested(ring);
 		return false;
 	}
 	ring_take_over(ring, frame);
 	return true;
-}
-
-static void raise_to(uint64_t *word, uint64_t value)
-{
-	uint64_t old;
-
-	while ((old = load_relaxed(word)) < value && !local_compare_swap(word, old, value))
-		;
 }
 
 void ring_commit_nested(struct ring *ring, uint64_t end, uint64_t time)
@@ -190,9 +209,7 @@ void ring_touch_ahead(struct ring *ring, size_t size)
 void ring_overtaken(struct ring *ring)
 {
 	ring->continues_at = NO_POSITION;
-	store_relaxed(&ring->file->time,
-		      clock_monotonic()); /* the caller has just turned it back */
-	ring_lose(ring);
+	raise_to(&ring->file->time, clock_monotonic()); /* the caller has just turned it back */
 }
 
 void ring_lose(struct ring *ring)

@@ -28,7 +28,7 @@ struct ring {
 	char *data;
 	struct ring_file *file;
 
-	uintptr_t suspect; /* a claim that longjmp may have abandoned */
+	uintptr_t suspect; /* a claim that longjmp has abandoned */
 	uint64_t nested_depth;
 	uint64_t nested_latest; /* the end of the last nested record, whole or not */
 	/* Counts of nested records: written, before nested_end, and before head. */
@@ -62,11 +62,8 @@ bool ring_enter(struct ring *ring, uintptr_t frame);
 void ring_take_over(struct ring *ring, uintptr_t frame);
 void ring_leave_nested(struct ring *ring);
 
-/* For longjmp: the writer that the caller has interrupted, if any, is unlikely to go on. */
-INLINE void ring_suspect_writer(struct ring *ring)
-{
-	store_relaxed(&ring->suspect, load_relaxed(&ring->writer));
-}
+/* For longjmp: notes whether it abandons a writer that the caller has interrupted. */
+void ring_before_jump(struct ring *ring, const void *target);
 
 /* Where the next record goes. Read the time after this, and the records are in time order. */
 uint64_t ring_position(struct ring *ring, bool outermost);
@@ -98,7 +95,7 @@ INLINE bool ring_commit_outermost(struct ring *ring, uint64_t position, uint64_t
 	return local_compare_swap(&file->head, position, end);
 }
 
-/* After a failed commit: counts the record as lost. */
+/* After a failed commit. The caller counts the record as lost, or writes it again. */
 void ring_overtaken(struct ring *ring);
 
 /* Gives up the claim. If it fails, there is more than `published`: see ring_publish_and_leave(). */

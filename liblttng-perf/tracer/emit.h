@@ -53,6 +53,10 @@ INLINE bool emit_quickly(struct traced_thread *thread, const struct event *event
 	if (unlikely(load_relaxed(quick->switch_head_now) != quick->switch_head ||
 		     !write_quick_record(thread, ring, event, position, now, &committed)))
 		goto give_up;
+	if (!event_is_programs(event->id) && unlikely(!committed)) {
+		ring_overtaken(ring);
+		goto give_up;
+	}
 	if (unlikely(!ring_let_go(ring, end) || !committed ||
 		     load_relaxed(quick->fault_head_now) != quick->fault_head))
 		emit_finish_slowly(thread, committed, end);

@@ -131,12 +131,12 @@ void lttng_perf_private_in_fork_child(void)
 	shield_lower(&shield);
 }
 
-void lttng_perf_private_before_jump(void)
+void lttng_perf_private_before_jump(const void *target)
 {
 	if (!shield_depth && (traced_self || tracer_forwards()))
 		emit(&(struct event){ .id = EVENT_JUMP });
 	if (traced_self)
-		ring_suspect_writer(traced_self->ring);
+		ring_before_jump(traced_self->ring, target);
 }
 
 void lttng_perf_private_perf_events_enabled(bool enabled)

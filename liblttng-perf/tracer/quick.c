@@ -48,14 +48,6 @@ void quick_path_prepare(struct traced_thread *thread)
 	quick->prefix_size = fields->all_in_memory && fault_rings <= 1 ? size : 0;
 }
 
-static void find_room(struct quick_path *quick, struct ring *ring)
-{
-	uint64_t lap_start = ring->continues_at & ~load_relaxed(&ring->mask);
-
-	quick->lap_origin = (uintptr_t)ring->data - lap_start;
-	quick->limit = ring_quick_limit(ring);
-}
-
 void quick_path_allow(const struct writer *writer)
 {
 	struct traced_thread *thread = writer->thread;
@@ -68,7 +60,7 @@ void quick_path_allow(const struct writer *writer)
 	latch_read(&clock->latch, clock->anchors, &quick->anchor, sizeof(quick->anchor));
 	if (!quick->anchor.window)
 		return;
-	find_room(quick, thread->ring);
+	quick->limit = ring_quick_limit(thread->ring);
 	*(thread->digest ? &quick->digest_epoch : &quick->epoch) = writer->epoch;
 	/* After that, in case a signal handler has just suspended the thread. */
 	signal_fence();
@@ -80,7 +72,5 @@ void quick_path_follow(struct traced_thread *out, bool stored)
 {
 	out->quick = out->source->quick;
 	out->task_clock = out->source->task_clock;
-	find_room(&out->quick, out->ring);
-	if (!stored || writer_has_notices(out))
-		out->quick.limit = 0;
+	out->quick.limit = stored && !writer_has_notices(out) ? ring_quick_limit(out->ring) : 0;
 }

@@ -77,9 +77,8 @@ INLINE bool write_quick_record(struct traced_thread *thread, struct ring *ring,
 {
 	uint64_t size = quick_record_size(&thread->quick, event),
 		 elapsed = now - thread->previous.time;
-	/* First: once we have reserved, a handler may take us for abandoned and begin another lap.
-	 */
-	char *out = (char *)(uintptr_t)(thread->quick.lap_origin + position);
+	/* Masked each time: a writer that was taken for abandoned could store a stale address. */
+	char *out = ring->data + (position & load_relaxed(&ring->mask));
 
 	if (unlikely(elapsed >> (8 * TASK_CLOCK_WIDTH - 1) || !ring_reserve(ring, position, size)))
 		return false;

@@ -34,7 +34,6 @@ struct quick_path {
 	uint64_t limit;
 	uint64_t digest_epoch; /* in place of the first, for a thread with a digest */
 
-	uint64_t lap_origin; /* the address of position 0, as of this lap of the ring */
 	struct clock_anchor anchor; /* a copy, which signal handlers leave alone */
 
 	/* The counters of a quick record are constant, but for the task clock. */

@@ -84,21 +84,29 @@ static enum outcome store(struct writer *writer, const struct event *event, stru
 
 	if (!ring_make_room(ring, position, size, writer->closing, time))
 		return NO_ROOM;
-	if (!ring_reserve(ring, position, size))
+	if (!ring_reserve(ring, position, size)) {
+		/* If the handler took us for abandoned, we may have spoilt its previous sample. */
+		ring->continues_at = NO_POSITION;
 		return INTERRUPTED;
+	}
 	ring_copy(ring, position, fixed, fixed_size);
 	if (size > fixed_size) {
 		ring_copy(ring, position + fixed_size, event->text, event->text_length);
 		ring_copy(ring, position + size - 1, "", 1);
 	}
 	reading->position += size;
-	if (writer->outermost) {
-		remember(thread, reading);
-		if (!ring_commit_outermost(ring, position, reading->position, time))
-			ring_overtaken(ring);
-	} else {
+	if (!writer->outermost) {
 		ring_commit_nested(ring, reading->position, time);
+		return STORED;
 	}
+	remember(thread, reading);
+	if (ring_commit_outermost(ring, position, reading->position, time))
+		return STORED;
+	ring_overtaken(ring);
+	/* The count of lost events is of the program's alone, so our own are written again. */
+	if (!event_is_programs(event->id))
+		return INTERRUPTED;
+	ring_lose(ring);
 	return STORED;
 }
 

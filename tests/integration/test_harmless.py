@@ -48,10 +48,28 @@ class Wrappers(Case):
         report = self.same_as_untraced("jumps_from_handler")
         self.assertEqual((report.count("after"), report["lost_events"]), (200_000, 0))
 
+    def test_jumps_out_of_a_handler_in_summary_mode(self):
+        for scenario in ("jumps_from_handler", "unseen_jumps"):
+            self.traced(build("wrappers.c"), scenario, settings={"mode": "summary"})
+            report = self.report()
+            self.assertEqual((report.count("after"), report["lost_events"]), (200_000, 0))
+
     def test_a_jump_that_stays_inside_a_handler(self):
-        for settings in ({}, {"exclude": "nothing"}):
-            self.traced(build("wrappers.c"), "jumps_within_handler", settings=settings)
-            self.assertEqual(self.report().count("handler"), 1500 * 400)
+        self.traced(build("wrappers.c"), "jumps_within_handler")
+        report = self.report()
+        self.assertEqual((report.count("handler"), report["lost_events"]), (1500 * 400, 0))
+
+    def storm(self, scenario, **settings):
+        """Returns the report, once it has accounted for each of the program's events."""
+        result = self.traced(build("wrappers.c"), scenario, settings=settings)
+        report = self.report()
+        self.assertEqual(report["events"] + report["lost_events"],
+                         2 * (sum(map(int, result.stdout.split())) + report.count("pthread_join")))
+        return report
+
+    def test_a_storm_of_handlers_that_jump_and_return(self):
+        for settings in ({}, {"mode": "summary"}, {"exclude": "nothing"}):
+            self.assertEqual(self.storm("some_handlers_jump", **settings)["lost_events"], 0)
 
     def test_another_librarys_c11_threads(self):
         (self.dir / "threads.c").write_text(
@@ -71,17 +89,15 @@ class Wrappers(Case):
 
     def test_small_thread_and_signal_stacks(self):
         for settings in ({}, {"buffer": "16K", "read": "syscall"}):
-            handled = int(self.traced(build("wrappers.c"), "small_stacks", 0,
-                                      settings=settings).stdout)
+            result = self.traced(build("wrappers.c"), "small_stacks", settings=settings)
+            regions, handled = map(int, result.stdout.split())
             report = self.report()
             self.assertEqual((report.count("thread"), report.count("handler"),
-                              report["lost_events"]), (200_000, handled, 0))
+                              report["lost_events"]), (regions, handled, 0))
 
     def test_a_disarmed_signal_stack_costs_only_counted_losses(self):
-        handled = int(self.traced(build("wrappers.c"), "small_stacks", 1).stdout)
-        report = self.report()
-        self.assertEqual(report["events"] + report["lost_events"], 2 * (200_000 + handled) +
-                         2 * report.count("pthread_join"))
+        for mode in ("summary", "stream", "stream", "stream"):
+            report = self.storm("disarmed_stack", mode=mode)
         self.assertGreater(self.babeltrace_count(), report["events"])
 
 

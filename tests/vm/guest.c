@@ -8,6 +8,7 @@
 #include <linux/filter.h>
 #include <linux/perf_event.h>
 #include <linux/seccomp.h>
+#include <setjmp.h>
 #include <stddef.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -565,6 +566,27 @@ static void traces(void)
 	CHECK(!nftw("/traces", send_file, 8, FTW_PHYS));
 }
 
+/* From base/jump.c, since a jmp_buf's layout differs on each architecture. */
+bool jump_leaves(const void *target, uintptr_t frame);
+
+static NOINLINE void judge_jumps(jmp_buf outer)
+{
+	uintptr_t frame = (uintptr_t)__builtin_dwarf_cfa();
+	jmp_buf inner;
+
+	(void)setjmp(inner);
+	CHECK(jump_leaves(outer, frame) && !jump_leaves(outer, frame + 16));
+	CHECK(!jump_leaves(inner, frame));
+}
+
+static void jump_targets(void)
+{
+	jmp_buf outer;
+
+	(void)setjmp(outer);
+	judge_jumps(outer);
+}
+
 static const struct scenario checks[] = {
 	SCENARIO(known_loop),
 	SCENARIO(no_system_call),
@@ -576,6 +598,7 @@ static const struct scenario checks[] = {
 	SCENARIO(group_that_never_runs),
 	SCENARIO(forked_child),
 	SCENARIO(closed_descriptors),
+	SCENARIO(jump_targets),
 	SCENARIO(ordinary_user_at_paranoid_3),
 	SCENARIO(ordinary_user_at_paranoid_2),
 	SCENARIO(mapped_reads_agree_with_read),

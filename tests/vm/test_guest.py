@@ -60,6 +60,7 @@ def guest_root():
                         r"libbz2.so.1.0", library.name):
             shutil.copy(library, root / "lib")
     run("aarch64-linux-gnu-gcc", "-O2", "-D_GNU_SOURCE", "-Wl,-z,now", f"-I{SOURCE}/include",
+        f"-I{SOURCE}/liblttng-perf", SOURCE / "liblttng-perf/base/jump.c",
         TESTS / "vm/guest.c", f"-L{libraries}", "-llttng-perf", "-o", root / "init")
     return root
 

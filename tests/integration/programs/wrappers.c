@@ -425,20 +425,24 @@ static void jumps_from_handler(void)
 
 #define AUTODISARM ((int)(1U << 31))
 
-/* Stacks of the least size that libc allows, each with a guard page under it. */
-static void jump_within(int signal)
+static void jump_in_place(void)
 {
 	sigjmp_buf here;
 
-	(void)signal;
 	if (!sigsetjmp(here, 0))
 		siglongjmp(here, 1);
+}
+
+static void jump_within(int signal)
+{
+	(void)signal;
+	jump_in_place();
 	regions("handler", 400);
 	if (++handled < 1500)
 		alarm_us(60 + handled % 37, false);
 }
 
-/* The jump makes the interrupted event seem abandoned, and yet it goes on afterwards. */
+/* The interrupted event goes on afterwards. */
 static void jumps_within_handler(void)
 {
 	on_signal(SIGALRM, jump_within, 0);
@@ -446,12 +450,48 @@ static void jumps_within_handler(void)
 		regions("main", 1);
 }
 
+/* Stacks of the least size that libc allows, each with a guard page under it. */
 static char *guarded_stack(size_t size)
 {
 	char *memory = fresh_pages(1 + (size + 4095) / (size_t)getpagesize() + 1);
 
 	CHECK(!mprotect(memory, (size_t)getpagesize(), PROT_NONE));
 	return memory + getpagesize();
+}
+
+#define STORM_BURST 16
+#define STORM_SIGNALS (4000L * STORM_BURST)
+
+static long storm_regions;
+
+/* Some signals come just after the return, while the library notes what the last one cost. */
+static void trace_and_come_again(int signal)
+{
+	trace_in_handler(signal);
+	if (handled % STORM_BURST)
+		alarm_us(1 + handled % 17, false);
+}
+
+/* It starts each burst itself, so that a slow machine's handlers cannot fill the ring. */
+static void regions_in_storm(void)
+{
+	for (long until = STORM_BURST; until <= STORM_SIGNALS; until += STORM_BURST)
+		for (alarm_us(10, false); handled < until; storm_regions++)
+			regions("thread", 1);
+}
+
+static void jump_every_other_time(int signal)
+{
+	if (handled / 16 % 2 != handled % 2)
+		jump_in_place();
+	trace_and_come_again(signal);
+}
+
+static void some_handlers_jump(void)
+{
+	on_signal(SIGALRM, jump_every_other_time, 0);
+	regions_in_storm();
+	printf("%ld %ld\n", storm_regions, handled);
 }
 
 static void *storm_on_small_stacks(void *signal_stack)
@@ -461,34 +501,70 @@ static void *storm_on_small_stacks(void *signal_stack)
 	CHECK(!sigaltstack(signal_stack, NULL));
 	sigemptyset(&none);
 	pthread_sigmask(SIG_SETMASK, &none, NULL);
-	alarm_us(100, true);
-	regions("thread", 200000);
-	alarm_us(0, false);
+	regions_in_storm();
 	return NULL;
 }
 
 /* The signal stack lies above the thread's, which makes a handler look like a jump. */
-static void small_stacks(void)
+static void storm_in_thread(size_t thread_size, void (*handler)(int), int stack_flags)
 {
-	size_t thread_size = (size_t)sysconf(_SC_THREAD_STACK_MIN);
 	stack_t signal_stack = { .ss_size = (size_t)sysconf(_SC_MINSIGSTKSZ) + 6144,
-				 .ss_flags = number(0) ? AUTODISARM : 0 };
+				 .ss_flags = stack_flags };
 	pthread_attr_t attributes;
 	pthread_t thread;
 	sigset_t all;
 
 	signal_stack.ss_sp = guarded_stack(signal_stack.ss_size);
-	on_signal(SIGALRM, trace_in_handler, SA_ONSTACK);
+	on_signal(SIGALRM, handler, SA_ONSTACK);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, NULL);
 	pthread_attr_init(&attributes);
 	CHECK(!pthread_attr_setstack(&attributes, guarded_stack(thread_size), thread_size));
 	CHECK(!pthread_create(&thread, &attributes, storm_on_small_stacks, &signal_stack));
 	join(thread);
-	printf("%ld\n", handled);
+	printf("%ld %ld\n", storm_regions, handled);
+}
+
+static void small_stacks(void)
+{
+	storm_in_thread((size_t)sysconf(_SC_THREAD_STACK_MIN), trace_and_come_again, 0);
+}
+
+/* One handler's events wait for the event that it interrupted, and the next steps over both. */
+static void change_stacks(int signal)
+{
+	on_signal(signal, change_stacks, handled / 16 % 2 != handled % 2 ? SA_ONSTACK : 0);
+	trace_and_come_again(signal);
+}
+
+static void disarmed_stack(void)
+{
+	storm_in_thread(1 << 18, change_stacks, AUTODISARM);
+}
+
+/* A jump that no wrapper sees. */
+static void *unseen_target[5];
+
+static void jump_unseen(int signal)
+{
+	(void)signal;
+	__builtin_longjmp(unseen_target, 1);
+}
+
+static void unseen_jumps(void)
+{
+	on_signal(SIGALRM, jump_unseen, SA_NODEFER);
+	for (volatile int i = 0; i < 200; i++) {
+		if (!__builtin_setjmp(unseen_target)) {
+			alarm_us(50 + i, false);
+			regions("interrupted", FOR_EVER);
+		}
+		regions("after", 1000);
+	}
 }
 
 MAIN(SCENARIO(one_of_each), SCENARIO(contended), SCENARIO(mutex_kinds), SCENARIO(old_condition),
      SCENARIO(errno_and_signals), SCENARIO(cancellation), SCENARIO(interrupted_read),
      SCENARIO(jumps_from_handler), SCENARIO(small_stacks), SCENARIO(c11_threads),
-     SCENARIO(timer_threads), SCENARIO(jumps_within_handler))
+     SCENARIO(timer_threads), SCENARIO(jumps_within_handler), SCENARIO(some_handlers_jump),
+     SCENARIO(disarmed_stack), SCENARIO(unseen_jumps))
