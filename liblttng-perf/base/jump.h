@@ -5,6 +5,9 @@
 
 #include "base/compiler.h"
 
+/* Once, at start-up. */
+void jump_prepare(void);
+
 /*
  * Whether a jump to this jmp_buf leaves the code whose frame a signal handler has interrupted,
  * rather than staying inside the handler. Where a jmp_buf's layout is not known, it says yes.

@@ -204,9 +204,6 @@ static NOINLINE void take_notice(struct digest *digest, const struct event *even
 		rows_add_object(digest, event);
 		break;
 	default:
-		/* A jump may have left this very code, between two stores. */
-		digest->top = digest_frame(digest, digest->file->depth);
-		digest->charged = digest_row(digest, digest->top->charged);
 		/* First, or a span that has ended unseen would be charged the whole suspension. */
 		if (event->id == EVENT_SUSPENSION
 			    ? event->numbers[1]
@@ -223,6 +220,12 @@ static NOINLINE void take_notice(struct digest *digest, const struct event *even
 	}
 	if (digest->passes_on)
 		passage_notice(digest, event, sample);
+}
+
+void digest_mend(struct digest *digest)
+{
+	digest->top = digest_frame(digest, digest->file->depth);
+	digest->charged = digest_row(digest, digest->top->charged);
 }
 
 void digest_event(struct digest *digest, const struct event *event, const struct sample *sample)

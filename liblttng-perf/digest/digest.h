@@ -61,6 +61,9 @@ struct digest {
 /* Needs the process lock. NULL after a warning. It serves one thread after another. */
 struct digest *digest_new(const struct digest_rules *rules);
 
+/* After a jump out of the digest's own code, which may have come between two stores. */
+void digest_mend(struct digest *digest);
+
 /* The first of each thread's events is its start. */
 void digest_event(struct digest *digest, const struct event *event, const struct sample *sample);
 

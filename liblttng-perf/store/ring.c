@@ -53,14 +53,15 @@ static NOINLINE void repair(struct ring *ring)
 		ring_skip_to(ring, file->nested_begin);
 	publish_nested(ring);
 	if (file->nested_end <= file->head)
-		ring->nested_published = ring->nested_whole;
+		store_relaxed(&ring->nested_published, ring->nested_whole);
 	if (ring->reserve != file->head && !ring_skip_to(ring, ring->reserve)) {
 		store_relaxed(&file->nested_end, 0);
 		ring->nested_latest = 0;
 		ring->reserve = file->head;
 	}
 	add_relaxed(&file->lost, ring->nested_written - ring->nested_published);
-	ring->nested_published = ring->nested_whole = ring->nested_written;
+	ring->nested_whole = ring->nested_written;
+	store_relaxed(&ring->nested_published, ring->nested_whole);
 	ring->nested_depth = 0;
 	ring->continues_at = NO_POSITION;
 	shield_lower(&shield);
@@ -149,11 +150,11 @@ bool ring_enter(struct ring *ring, uintptr_t frame)
 	return true;
 }
 
-void ring_commit_nested(struct ring *ring, uint64_t end, uint64_t time)
+void ring_commit_nested(struct ring *ring, uint64_t end, uint64_t time, bool is_programs)
 {
 	raise_to(&ring->file->nested_time, time);
 	raise_to(&ring->nested_latest, end);
-	add_relaxed(&ring->nested_written, 1);
+	add_relaxed(&ring->nested_written, is_programs);
 }
 
 /* Only the first nested writer knows that all before `reserve` is whole. */
@@ -174,7 +175,11 @@ void ring_leave_nested(struct ring *ring)
 			store_release(&ring->file->nested_end, position);
 		}
 		signal_fence();
-		sub_relaxed(&ring->nested_depth, 1);
+		/* Below zero: a handler took us for abandoned, and has stepped over our record. */
+		if (sub_relaxed(&ring->nested_depth, 1) == UINT64_MAX) {
+			repair(ring);
+			return;
+		}
 		signal_fence();
 		if (!first || load_relaxed(&ring->reserve) == position)
 			return;

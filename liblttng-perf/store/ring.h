@@ -31,7 +31,7 @@ struct ring {
 	uintptr_t suspect; /* a claim that longjmp has abandoned */
 	uint64_t nested_depth;
 	uint64_t nested_latest; /* the end of the last nested record, whole or not */
-	/* Counts of nested records: written, before nested_end, and before head. */
+	/* Counts of the program's nested events: written, before nested_end, and before head. */
 	uint64_t nested_written;
 	uint64_t nested_whole;
 	uint64_t nested_published;
@@ -71,7 +71,7 @@ uint64_t ring_latest_time(const struct ring *ring);
 void ring_copy(struct ring *ring, uint64_t position, const void *bytes, size_t size);
 /* Takes now the page fault that a record of this size would. */
 void ring_touch_ahead(struct ring *ring, size_t size);
-void ring_commit_nested(struct ring *ring, uint64_t end, uint64_t time);
+void ring_commit_nested(struct ring *ring, uint64_t end, uint64_t time, bool is_programs);
 void ring_lose(struct ring *ring);
 
 /* For the outermost writer: publishes what nested writers have left, and lets go again. */

@@ -28,7 +28,7 @@ struct session {
 	uint32_t doorbell; /* a futex, raised for each packet that wants draining */
 	uint32_t new_rings; /* raised when a ring first asks for the recorder */
 	uint32_t self_tested_in; /* some process's switch_ring_proven_in, for the others */
-	uint64_t lost; /* events of threads that could get no ring */
+	uint64_t lost; /* events that no ring could take or count */
 	int32_t sampler, sampled_pid; /* or 0 */
 	uint32_t requests, answered; /* futexes: the sampler is to write all that it has, and has */
 	uint32_t steering;

@@ -170,7 +170,7 @@ static void fold_record(struct traced_thread *thread, uint64_t end)
 	if (event.id == EVENT_LOST) {
 		total = event.numbers[0];
 		event.numbers[0] = excess_u64(total, digesting->lost);
-		digesting->lost += event.numbers[0];
+		store_relaxed(&digesting->lost, digesting->lost + event.numbers[0]);
 	}
 	digest_event(thread->digest, &event, &digesting->sample);
 	if (event.id == EVENT_COUNTER_STATUS)
@@ -197,6 +197,15 @@ void digesting_fold(struct traced_thread *thread)
 		fold_record(thread, head);
 	signal_fence();
 	store_relaxed(&ring_file_packet(file, file->closed)->begin, head);
+}
+
+uint64_t digesting_backlog(const struct digesting *digesting)
+{
+	const struct ring *queue = &digesting->queue;
+	uint64_t taken = load_acquire(&digesting->lost) + load_acquire(&queue->nested_published);
+
+	return excess_u64(load_relaxed(&queue->file->lost) + load_relaxed(&queue->nested_written),
+			  taken);
 }
 
 bool digesting_name_due(struct digesting *digesting, uint64_t now)

@@ -35,6 +35,9 @@ void digesting_detach(struct traced_thread *thread);
 /* For the outermost writer: hands all that is published to the digest. */
 void digesting_fold(struct traced_thread *thread);
 
+/* From any thread: the events, queued or lost, that the digest has yet to hear of. */
+uint64_t digesting_backlog(const struct digesting *digesting);
+
 /* Whether it is time to look at the thread's name again. */
 bool digesting_name_due(struct digesting *digesting, uint64_t now);
 void digesting_set_name(const struct traced_thread *thread, const char name[16]);

@@ -47,6 +47,19 @@ static void write_ends(struct traced_thread *self, bool exiting)
 	writer_close(&writer);
 }
 
+/* A queue whose writer never came back dies with the process. Only the latest total counts. */
+static void write_off_backlogs(void)
+{
+	struct traced_thread *thread;
+	uint64_t backlog = 0;
+
+	cds_list_for_each_entry(thread, &tracer.threads, link)
+		if (thread->digesting)
+			backlog += digesting_backlog(thread->digesting);
+	add_relaxed(&folder_session->lost, backlog - tracer.written_off);
+	tracer.written_off = backlog;
+}
+
 /* Brings every stream up to date, with totals for the threads that are still running. */
 static void write_out(bool exiting)
 {
@@ -57,6 +70,7 @@ static void write_out(bool exiting)
 		self = traced_thread_attach();
 	if (self)
 		write_ends(self, exiting);
+	write_off_backlogs();
 	if (tracer.settings.mode == MODE_FLIGHT)
 		return;
 	/* The others keep their ring files, for the events that they emit until the very end. */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/environment.h"
+#include "base/jump.h"
 #include "base/output.h"
 #include "base/sys.h"
 #include "store/folder.h"
@@ -98,6 +99,7 @@ static bool configure(void)
 	for (unsigned int i = 0; i < tracer.context->count; i++)
 		tracer.layout.widths[i] = width_of(&tracer.context->fields[i]);
 	objects_prepare();
+	jump_prepare();
 	/* A copy, because servers overwrite their arguments. */
 	text_printf(&program, "%s", program_invocation_short_name);
 	if (tracer.settings.mode == MODE_LTTNG)
@@ -144,6 +146,7 @@ void tracer_enter_process(void)
 	if (process_owns(tracer.generation))
 		return;
 	tracer.exited = false;
+	tracer.written_off = 0;
 	objects_unloading(0);
 	CDS_INIT_LIST_HEAD(&tracer.threads);
 	CDS_INIT_LIST_HEAD(&tracer.idle_rings);

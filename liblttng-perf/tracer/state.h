@@ -80,6 +80,7 @@ struct tracer {
 	struct cds_list_head idle_rings; /* drained, and ready for the next thread */
 	struct cds_list_head stuck_rings; /* could not be drained; left for recovery */
 	struct cds_list_head idle_digestings;
+	uint64_t written_off; /* events that still wait for a digest, and are counted as lost */
 	bool exited;
 };
 

@@ -26,11 +26,15 @@ enum outcome {
 void writer_open(struct writer *writer, struct traced_thread *thread, uintptr_t frame,
 		 bool take_over)
 {
+	bool was_held = load_relaxed(&thread->ring->writer);
+
 	*writer = (struct writer){ .thread = thread, .frame = frame, .outermost = true };
 	if (take_over)
 		ring_take_over(thread->ring, writer->frame);
 	else
 		writer->outermost = ring_enter(thread->ring, writer->frame);
+	if (was_held && writer->outermost && thread->digest)
+		digest_mend(thread->digest);
 
 	writer->epoch = objects_epoch(&thread->objects, writer->outermost);
 	if (writer->outermost)
@@ -96,7 +100,7 @@ static enum outcome store(struct writer *writer, const struct event *event, stru
 	}
 	reading->position += size;
 	if (!writer->outermost) {
-		ring_commit_nested(ring, reading->position, time);
+		ring_commit_nested(ring, reading->position, time, event_is_programs(event->id));
 		return STORED;
 	}
 	remember(thread, reading);

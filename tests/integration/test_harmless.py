@@ -49,10 +49,19 @@ class Wrappers(Case):
         self.assertEqual((report.count("after"), report["lost_events"]), (200_000, 0))
 
     def test_jumps_out_of_a_handler_in_summary_mode(self):
-        for scenario in ("jumps_from_handler", "unseen_jumps"):
+        for scenario in ("jumps_from_handler", "unseen_jumps", "jumps_over_signal_stack"):
             self.traced(build("wrappers.c"), scenario, settings={"mode": "summary"})
             report = self.report()
             self.assertEqual((report.count("after"), report["lost_events"]), (200_000, 0))
+
+    def test_events_that_wait_for_a_vanished_writer_are_counted_as_lost(self):
+        for settings in ({"mode": "summary"}, {"exclude": "nothing"}):
+            for _ in range(100):  # until the signal lands inside an event
+                self.traced(build("wrappers.c"), "unseen_jump_in_thread", settings=settings)
+                report = self.report()
+                if report.count("after") != 10_000:
+                    break
+            self.assertEqual((report.count("after"), report["lost_events"]), (0, 20_000))
 
     def test_a_jump_that_stays_inside_a_handler(self):
         self.traced(build("wrappers.c"), "jumps_within_handler")

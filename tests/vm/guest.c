@@ -567,6 +567,7 @@ static void traces(void)
 }
 
 /* From base/jump.c, since a jmp_buf's layout differs on each architecture. */
+void jump_prepare(void);
 bool jump_leaves(const void *target, uintptr_t frame);
 
 static NOINLINE void judge_jumps(jmp_buf outer)
@@ -583,6 +584,7 @@ static void jump_targets(void)
 {
 	jmp_buf outer;
 
+	jump_prepare();
 	(void)setjmp(outer);
 	judge_jumps(outer);
 }

@@ -61,6 +61,7 @@ def guest_root():
             shutil.copy(library, root / "lib")
     run("aarch64-linux-gnu-gcc", "-O2", "-D_GNU_SOURCE", "-Wl,-z,now", f"-I{SOURCE}/include",
         f"-I{SOURCE}/liblttng-perf", SOURCE / "liblttng-perf/base/jump.c",
+        SOURCE / "liblttng-perf/base/sys.c",
         TESTS / "vm/guest.c", f"-L{libraries}", "-llttng-perf", "-o", root / "init")
     return root
 

@@ -554,17 +554,67 @@ static void jump_unseen(int signal)
 static void unseen_jumps(void)
 {
 	on_signal(SIGALRM, jump_unseen, SA_NODEFER);
-	for (volatile int i = 0; i < 200; i++) {
+	for (volatile int i = 0; i < 10000; i++) {
 		if (!__builtin_setjmp(unseen_target)) {
-			alarm_us(50 + i, false);
+			alarm_us(10 + i % 20, false);
 			regions("interrupted", FOR_EVER);
 		}
-		regions("after", 1000);
+		regions("after", 20);
 	}
+}
+
+/* The signal stack lies between the interrupted event and the jump's target. */
+static NOINLINE void interrupted_far_down(void)
+{
+	char room[1 << 16];
+
+	CHECK(!sigaltstack(&(stack_t){ .ss_sp = room, .ss_size = sizeof(room) }, NULL));
+	alarm_us(2000, false);
+	regions("interrupted", FOR_EVER);
+}
+
+static void jumps_over_signal_stack(void)
+{
+	on_signal(SIGALRM, jump_out, SA_ONSTACK);
+	for (volatile int i = 0; i < 20; i++) {
+		if (!sigsetjmp(recovery, 1))
+			interrupted_far_down();
+		regions("after", 10000);
+	}
+}
+
+/* It never comes so far down again, and another thread ends the process. */
+static void *jump_unseen_from_far_down(void *done)
+{
+	sigset_t none;
+
+	sigemptyset(&none);
+	pthread_sigmask(SIG_SETMASK, &none, NULL);
+	regions("before", 1);
+	if (!__builtin_setjmp(unseen_target))
+		interrupted_far_down();
+	regions("after", 10000);
+	__atomic_store_n((bool *)done, true, __ATOMIC_RELEASE);
+	syscall(SYS_ppoll, NULL, 0, NULL, NULL); /* a wait that is no event */
+	return NULL;
+}
+
+static void unseen_jump_in_thread(void)
+{
+	static bool done;
+	sigset_t all;
+
+	on_signal(SIGALRM, jump_unseen, SA_NODEFER);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, NULL);
+	start_thread(jump_unseen_from_far_down, &done);
+	while (!__atomic_load_n(&done, __ATOMIC_ACQUIRE))
+		usleep(1000);
 }
 
 MAIN(SCENARIO(one_of_each), SCENARIO(contended), SCENARIO(mutex_kinds), SCENARIO(old_condition),
      SCENARIO(errno_and_signals), SCENARIO(cancellation), SCENARIO(interrupted_read),
      SCENARIO(jumps_from_handler), SCENARIO(small_stacks), SCENARIO(c11_threads),
      SCENARIO(timer_threads), SCENARIO(jumps_within_handler), SCENARIO(some_handlers_jump),
-     SCENARIO(disarmed_stack), SCENARIO(unseen_jumps))
+     SCENARIO(disarmed_stack), SCENARIO(unseen_jumps), SCENARIO(jumps_over_signal_stack),
+     SCENARIO(unseen_jump_in_thread))
