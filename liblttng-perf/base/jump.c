@@ -40,8 +40,10 @@ bool jump_leaves(const void *target, uintptr_t frame)
 	stack_t alternate = { .ss_flags = 0 };
 
 	/* A target below us is on another stack. */
-	if (there < here || here < frame)
-		return there < here || frame <= there;
+	if (there < here)
+		return true;
+	if (here < frame)
+		return frame <= there;
 	/* We are on a signal stack above the frame, and the target may be above both. */
 	sys(SYS_sigaltstack, NULL, &alternate);
 	return alternate.ss_flags & SS_ONSTACK &&

@@ -222,12 +222,6 @@ static NOINLINE void take_notice(struct digest *digest, const struct event *even
 		passage_notice(digest, event, sample);
 }
 
-void digest_mend(struct digest *digest)
-{
-	digest->top = digest_frame(digest, digest->file->depth);
-	digest->charged = digest_row(digest, digest->top->charged);
-}
-
 void digest_event(struct digest *digest, const struct event *event, const struct sample *sample)
 {
 	if (digest->passes_on)

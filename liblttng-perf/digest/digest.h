@@ -61,9 +61,6 @@ struct digest {
 /* Needs the process lock. NULL after a warning. It serves one thread after another. */
 struct digest *digest_new(const struct digest_rules *rules);
 
-/* After a jump out of the digest's own code, which may have come between two stores. */
-void digest_mend(struct digest *digest);
-
 /* The first of each thread's events is its start. */
 void digest_event(struct digest *digest, const struct event *event, const struct sample *sample);
 
@@ -82,6 +79,13 @@ INLINE struct summary_frame *digest_frame(const struct digest *digest, uint32_t 
 {
 	return HEAP_AT(&digest->heap, struct summary_frame,
 		       digest->file->frames + depth * digest->frame_size);
+}
+
+/* Sets `top` and `charged` from the depth. */
+INLINE void digest_find_top(struct digest *digest)
+{
+	digest->top = digest_frame(digest, digest->file->depth);
+	digest->charged = digest_row(digest, digest->top->charged);
 }
 
 /* The thread's counters now. */

@@ -98,8 +98,7 @@ static void close_span_at(struct digest *digest, uint32_t depth, const struct ev
 		else if (moved->outermost)
 			digest_row(digest, moved->row)->outermost = depth;
 	}
-	digest->top = digest_frame(digest, digest->file->depth);
-	digest->charged = digest_row(digest, digest->top->charged);
+	digest_find_top(digest);
 }
 
 static void close_span(struct digest *digest, uint32_t depth, const struct event *event)

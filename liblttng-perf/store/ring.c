@@ -211,10 +211,12 @@ void ring_touch_ahead(struct ring *ring, size_t size)
 	add_relaxed(last, 0);
 }
 
-void ring_overtaken(struct ring *ring)
+void ring_overtaken(struct ring *ring, bool is_programs)
 {
 	ring->continues_at = NO_POSITION;
 	raise_to(&ring->file->time, clock_monotonic()); /* the caller has just turned it back */
+	if (is_programs)
+		ring_lose(ring);
 }
 
 void ring_lose(struct ring *ring)

@@ -95,8 +95,8 @@ INLINE bool ring_commit_outermost(struct ring *ring, uint64_t position, uint64_t
 	return local_compare_swap(&file->head, position, end);
 }
 
-/* After a failed commit. The caller counts the record as lost, or writes it again. */
-void ring_overtaken(struct ring *ring);
+/* After a failed commit. The program's event is counted as lost; write any other again. */
+void ring_overtaken(struct ring *ring, bool is_programs);
 
 /* Gives up the claim. If it fails, there is more than `published`: see ring_publish_and_leave(). */
 INLINE bool ring_let_go(struct ring *ring, uint64_t published)

@@ -162,10 +162,8 @@ void emit_finish_slowly(struct traced_thread *thread, bool committed, uint64_t e
 {
 	uint64_t faults = quick_path_faults(&thread->quick);
 
-	if (!committed) {
-		ring_overtaken(thread->ring);
-		ring_lose(thread->ring);
-	}
+	if (!committed)
+		ring_overtaken(thread->ring, true);
 	if (load_relaxed(&thread->ring->reserve) != end)
 		ring_publish_and_leave(thread->ring, THIS_FRAME());
 	else if (faults && faults <= OWN_FAULTS_MAX && thread == traced_thread_self())

@@ -54,7 +54,7 @@ INLINE bool emit_quickly(struct traced_thread *thread, const struct event *event
 		     !write_quick_record(thread, ring, event, position, now, &committed)))
 		goto give_up;
 	if (!event_is_programs(event->id) && unlikely(!committed)) {
-		ring_overtaken(ring);
+		ring_overtaken(ring, false);
 		goto give_up;
 	}
 	if (unlikely(!ring_let_go(ring, end) || !committed ||

@@ -91,10 +91,8 @@ INLINE bool append(struct traced_thread *out, const struct event *event, uint64_
 		     !objects_are_announced(out, event) ||
 		     !write_quick_record(out, out->ring, event, position, now, &committed)))
 		return false;
-	if (unlikely(!committed)) {
-		ring_overtaken(out->ring);
-		ring_lose(out->ring);
-	}
+	if (unlikely(!committed))
+		ring_overtaken(out->ring, true);
 	return true;
 }
 

@@ -33,8 +33,9 @@ void writer_open(struct writer *writer, struct traced_thread *thread, uintptr_t 
 		ring_take_over(thread->ring, writer->frame);
 	else
 		writer->outermost = ring_enter(thread->ring, writer->frame);
+	/* A jump may have left the digest's own code between two stores. */
 	if (was_held && writer->outermost && thread->digest)
-		digest_mend(thread->digest);
+		digest_find_top(thread->digest);
 
 	writer->epoch = objects_epoch(&thread->objects, writer->outermost);
 	if (writer->outermost)
@@ -81,6 +82,7 @@ static enum outcome store(struct writer *writer, const struct event *event, stru
 	struct ring *ring = thread->ring;
 	uint64_t position = reading->position, time = reading->sample.time;
 	bool continues = writer->outermost && position == ring->continues_at;
+	bool is_programs = event_is_programs(event->id);
 	char fixed[RECORD_FIXED_MAX + 8];
 	size_t fixed_size = record_encode(fixed, &tracer.layout, event, &reading->sample,
 					  continues ? previous_sample(thread) : NULL);
@@ -100,18 +102,14 @@ static enum outcome store(struct writer *writer, const struct event *event, stru
 	}
 	reading->position += size;
 	if (!writer->outermost) {
-		ring_commit_nested(ring, reading->position, time, event_is_programs(event->id));
+		ring_commit_nested(ring, reading->position, time, is_programs);
 		return STORED;
 	}
 	remember(thread, reading);
 	if (ring_commit_outermost(ring, position, reading->position, time))
 		return STORED;
-	ring_overtaken(ring);
-	/* The count of lost events is of the program's alone, so our own are written again. */
-	if (!event_is_programs(event->id))
-		return INTERRUPTED;
-	ring_lose(ring);
-	return STORED;
+	ring_overtaken(ring, is_programs);
+	return is_programs ? STORED : INTERRUPTED;
 }
 
 static enum outcome store_status(struct writer *writer, unsigned int index, struct reading *reading)

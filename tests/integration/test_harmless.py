@@ -68,6 +68,13 @@ class Wrappers(Case):
         report = self.report()
         self.assertEqual((report.count("handler"), report["lost_events"]), (1500 * 400, 0))
 
+    def test_a_handler_that_overfills_a_filters_queue(self):
+        self.traced(build("wrappers.c"), "jumps_within_handler", settings={"exclude": "nothing"})
+        report = self.report()
+        seen = report.count("handler") + report.span("handler")["unfinished"]
+        self.assertLessEqual(seen, 1500 * 400)
+        self.assertGreaterEqual(2 * seen + report["lost_events"], 2 * 1500 * 400)
+
     def storm(self, scenario, **settings):
         """Returns the report, once it has accounted for each of the program's events."""
         result = self.traced(build("wrappers.c"), scenario, settings=settings)

@@ -480,9 +480,15 @@ static void regions_in_storm(void)
 			regions("thread", 1);
 }
 
+/* Every other signal, from the first in one burst and from the second in the next. */
+static bool is_odd_turn(void)
+{
+	return handled / STORM_BURST % 2 != handled % 2;
+}
+
 static void jump_every_other_time(int signal)
 {
-	if (handled / 16 % 2 != handled % 2)
+	if (is_odd_turn())
 		jump_in_place();
 	trace_and_come_again(signal);
 }
@@ -494,13 +500,18 @@ static void some_handlers_jump(void)
 	printf("%ld %ld\n", storm_regions, handled);
 }
 
+static void mask_all_signals(int how)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(how, &all, NULL);
+}
+
 static void *storm_on_small_stacks(void *signal_stack)
 {
-	sigset_t none;
-
 	CHECK(!sigaltstack(signal_stack, NULL));
-	sigemptyset(&none);
-	pthread_sigmask(SIG_SETMASK, &none, NULL);
+	mask_all_signals(SIG_UNBLOCK);
 	regions_in_storm();
 	return NULL;
 }
@@ -512,12 +523,10 @@ static void storm_in_thread(size_t thread_size, void (*handler)(int), int stack_
 				 .ss_flags = stack_flags };
 	pthread_attr_t attributes;
 	pthread_t thread;
-	sigset_t all;
 
 	signal_stack.ss_sp = guarded_stack(signal_stack.ss_size);
 	on_signal(SIGALRM, handler, SA_ONSTACK);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, NULL);
+	mask_all_signals(SIG_BLOCK);
 	pthread_attr_init(&attributes);
 	CHECK(!pthread_attr_setstack(&attributes, guarded_stack(thread_size), thread_size));
 	CHECK(!pthread_create(&thread, &attributes, storm_on_small_stacks, &signal_stack));
@@ -533,7 +542,7 @@ static void small_stacks(void)
 /* One handler's events wait for the event that it interrupted, and the next steps over both. */
 static void change_stacks(int signal)
 {
-	on_signal(signal, change_stacks, handled / 16 % 2 != handled % 2 ? SA_ONSTACK : 0);
+	on_signal(signal, change_stacks, is_odd_turn() ? SA_ONSTACK : 0);
 	trace_and_come_again(signal);
 }
 
@@ -586,10 +595,7 @@ static void jumps_over_signal_stack(void)
 /* It never comes so far down again, and another thread ends the process. */
 static void *jump_unseen_from_far_down(void *done)
 {
-	sigset_t none;
-
-	sigemptyset(&none);
-	pthread_sigmask(SIG_SETMASK, &none, NULL);
+	mask_all_signals(SIG_UNBLOCK);
 	regions("before", 1);
 	if (!__builtin_setjmp(unseen_target))
 		interrupted_far_down();
@@ -602,11 +608,9 @@ static void *jump_unseen_from_far_down(void *done)
 static void unseen_jump_in_thread(void)
 {
 	static bool done;
-	sigset_t all;
 
 	on_signal(SIGALRM, jump_unseen, SA_NODEFER);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, NULL);
+	mask_all_signals(SIG_BLOCK);
 	start_thread(jump_unseen_from_far_down, &done);
 	while (!__atomic_load_n(&done, __ATOMIC_ACQUIRE))
 		usleep(1000);
