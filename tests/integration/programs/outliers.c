@@ -6,6 +6,7 @@
 
 #define PLAIN static __attribute__((no_instrument_function))
 #define EXCESS_MS 40
+#define REPLY_PAGES 1000
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sem_t wanted, held;
@@ -34,9 +35,13 @@ static NOINLINE void write_table(void)
 	pthread_mutex_unlock(&lock);
 }
 
-static NOINLINE void build_reply(char *memory, size_t pages)
+/* Few pages, many times: one that a hypervisor has yet to back costs more, or even waits. */
+static NOINLINE void build_reply(char *memory, int rounds)
 {
-	touch(memory, pages);
+	while (rounds--) {
+		touch(memory, REPLY_PAGES);
+		syscall(SYS_madvise, memory, REPLY_PAGES * (size_t)getpagesize(), MADV_DONTNEED);
+	}
 }
 
 PLAIN NOINLINE void burn(long rounds)
@@ -74,7 +79,7 @@ PLAIN void lose_the_cpu(void)
 }
 
 /* Every hundredth is slow, in one of five ways by turns. */
-PLAIN void serve(long id, char *memory, size_t pages)
+PLAIN void serve(long id, char *memory)
 {
 	long kind = id % 100 == 50 ? id / 100 % 5 : -1;
 	uint64_t until;
@@ -88,7 +93,7 @@ PLAIN void serve(long id, char *memory, size_t pages)
 	if (kind == 0)
 		usleep(EXCESS_MS * 1000);
 	(id < 2000 ? read_table : write_table)();
-	build_reply(memory, kind == 2 ? pages : 0);
+	build_reply(memory, kind == 2 ? 40 : 0);
 	until = clock_ns(CLOCK_THREAD_CPUTIME_ID) + (kind == 3 ? EXCESS_MS * 1000000 : 0);
 	do
 		compress();
@@ -100,8 +105,7 @@ PLAIN void serve(long id, char *memory, size_t pages)
 
 PLAIN void requests(void)
 {
-	const size_t pages = 40000;
-	char *memory = fresh_pages(pages);
+	char *memory = fresh_pages(REPLY_PAGES);
 
 	run_on_cpu(sched_getcpu());
 	CHECK(!pipe(rival) && !pipe2(rival_done, O_NONBLOCK));
@@ -109,11 +113,8 @@ PLAIN void requests(void)
 		be_rival();
 	CHECK(!nice(10) || !errno);
 	start_thread(hold_lock, NULL);
-	for (long id = 0; id < 3000; id++) {
-		serve(id, memory, pages);
-		if (id % 500 == 250)
-			madvise(memory, pages * (size_t)getpagesize(), MADV_DONTNEED);
-	}
+	for (long id = 0; id < 3000; id++)
+		serve(id, memory);
 }
 
 PLAIN void *middle_piece(void *tag)
