@@ -8,6 +8,8 @@
 #define FAULT_COST_MIN 250
 #define FAULT_COST_MAX 10000
 #define FAULT_COST_USUAL 2000
+/* What some may cost all the same, such as those on memory that a hypervisor has yet to back. */
+#define FAULT_COST_POSSIBLE 50000
 
 const char *const cause_names[] = { "blocked", "preempted", "page-faults", "cpu", NULL };
 
@@ -241,6 +243,8 @@ static struct outlier explain(const struct analysis *analysis, const struct inst
 					? CAUSE_BLOCKED
 					: CAUSE_UNKNOWN;
 	}
+	outlier.may_be_faults =
+		outlier.cause == CAUSE_CPU && faults.value > cpu.value / FAULT_COST_POSSIBLE;
 	outlier.culprit = find_culprit(analysis, instance, outlier.cause);
 	outlier.symbol = sampled_symbol(analysis->profile, instance, outlier.cause);
 	return outlier;

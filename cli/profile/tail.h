@@ -25,6 +25,7 @@ struct outlier {
 	struct amount split[CAUSE_UNKNOWN]; /* that for page faults is an estimate */
 	const struct inner_cost *culprit; /* NULL if nothing is known of its inside */
 	const char *symbol; /* sampled most; or NULL */
+	bool may_be_faults; /* the cause is CPU time, which costly page faults would explain too */
 };
 
 /* The outliers with one cause and one culprit. */

@@ -21,6 +21,11 @@ static const char *cause_word(enum cause cause)
 	return words[cause];
 }
 
+static const char *cause_phrase(const struct outlier *outlier)
+{
+	return outlier->may_be_faults ? "CPU or costly page faults" : cause_word(outlier->cause);
+}
+
 /* NULL if it is not known. */
 static const char *culprit_name(const struct outlier *outlier)
 {
@@ -98,7 +103,7 @@ static void add_counters(GString *text, const struct profile *profile, const str
 static char *describe_group(const struct profile *profile, const struct tail *tail,
 			    const struct outlier_group *group)
 {
-	GString *text = g_string_new(cause_word(member(group, 0)->cause));
+	GString *text = g_string_new(cause_phrase(member(group, 0)));
 
 	add_place(text, group);
 	add_callers(text, group);
@@ -178,7 +183,7 @@ void print_heavy_tail(const struct profile *profile, const struct screen *screen
 		const struct tail *tail = tails->pdata[i];
 		const struct outlier_group *group = tail->groups->pdata[0];
 		g_autofree char *headline = describe_tail(tail);
-		g_autoptr(GString) place = g_string_new(cause_word(member(group, 0)->cause));
+		g_autoptr(GString) place = g_string_new(cause_phrase(member(group, 0)));
 
 		if (!tail_is_heavy(tail))
 			continue;

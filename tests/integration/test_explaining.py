@@ -25,6 +25,7 @@ class Tail(Case):
             self.assertAlmostEqual(sum(row["excess_split_ns"].values()), row["excess_ns"], delta=MS)
         groups = {group["inner"]: group for group in report["tails"][0]["groups"]}
         self.assertEqual(groups["compress"]["symbol"], "burn")
+        self.assertRegex(groups["compress"]["description"], "^CPU in compress")
         self.assertEqual([(row["caller"], row["location"], row["count"])
                           for row in groups["pthread_mutex_lock"]["callers"]],
                          [("read_table", line_of("outliers.c", "the reader's call"), 4),
@@ -33,6 +34,11 @@ class Tail(Case):
                          r"6 x \+\S+ +blocked in usleep, called from serve at .*; tags \d*50, ")
         self.assertRegex(self.run_command(CLI, "report", self.trace).stdout,
                          r"\nTail +request: the slowest 30 of 3000 .*\n +6 of them: .*\n\n")
+
+    def test_cpu_time_that_faults_could_explain_is_in_doubt(self):
+        self.traced(outliers(), "costly_faults")
+        (group,) = self.report("--slowest", 1)["tails"][0]["groups"]
+        self.assertRegex(group["description"], "^CPU or costly page faults in its own code")
 
     def test_what_cannot_be_told_is_not_guessed(self):
         self.traced(outliers(), "names", "a", settings={"counters": "faults"})

@@ -117,6 +117,22 @@ PLAIN void requests(void)
 		serve(id, memory);
 }
 
+/* The slow one takes 30 us of CPU time for each fault, far more than the others. */
+PLAIN void costly_faults(void)
+{
+	char *memory = fresh_pages(2000);
+	uint64_t until;
+
+	for (int i = 0; i < 99; i++)
+		faulting_region("request", 100);
+	until = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 60000000;
+	lttng_perf_region_begin("request");
+	touch(memory, 2000);
+	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < until)
+		;
+	lttng_perf_region_end("request");
+}
+
 PLAIN void *middle_piece(void *tag)
 {
 	char *memory = fresh_pages(20);
@@ -176,4 +192,5 @@ PLAIN void names(void)
 	}
 }
 
-MAIN(SCENARIO(requests), SCENARIO(jobs), SCENARIO(versions), SCENARIO(names))
+MAIN(SCENARIO(requests), SCENARIO(costly_faults), SCENARIO(jobs), SCENARIO(versions),
+     SCENARIO(names))
