@@ -120,6 +120,8 @@ class Case(unittest.TestCase):
 
     def start(self, *command, env=None, nobody=False, limits=None, **options):
         def confine():
+            # Not a session: the scheduler would weigh that equally with CI's niced linters.
+            os.setpgid(0, 0)
             for which, value in (limits or {}).items():
                 resource.setrlimit(which, (value, value))
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -131,7 +133,7 @@ class Case(unittest.TestCase):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,
                    "stderr": subprocess.PIPE, "cwd": self.dir, **options}
         process = subprocess.Popen([str(word) for word in command], preexec_fn=confine,
-                                   env={**CLEAN_ENV, **(env or {})}, start_new_session=True,
+                                   env={**CLEAN_ENV, **(env or {})},
                                    encoding="utf-8", errors="surrogateescape", **options)
         self.addCleanup(self._stop, process)
         return process
